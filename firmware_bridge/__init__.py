@@ -1,0 +1,1 @@
+"""Bytes to measurements, and commands to bytes."""

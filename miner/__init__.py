@@ -1,0 +1,1 @@
+"""The centre: clustering, mining, backtests, reports and the hub."""

@@ -1,0 +1,5 @@
+import sys
+
+from slopewatch.cli import main
+
+sys.exit(main())

@@ -1,0 +1,87 @@
+"""Finds the subcommand, imports it only then, and turns errors into exit codes."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from rules.errors import BadInput
+
+# name: (module in slopewatch.commands, summary)
+COMMANDS = {
+    "demo": ("demo", "watch a simulated storm pass through a real station"),
+    "init": ("init", "write a site file, from a template or from data files"),
+    "check": ("check", "validate a site file"),
+    "run": ("run", "run the station"),
+    "status": ("status", "show the level, its reasons and the sensors' health"),
+    "decode": ("decode", "print a GNSS receiver log as CSV"),
+    "readings": ("readings", "print a site's readings as CSV"),
+    "features": ("features", "print a site's features as CSV"),
+    "replay": ("replay", "pass a site's history through the station's logic"),
+    "mine": ("mine", "find centroids and rules in a site's history"),
+    "backtest": ("backtest", "score warning methods on years that they have not seen"),
+    "itemsets": ("itemsets", "find frequent itemsets and rules in a transaction file"),
+}
+
+# The extra that brings each optional import.
+EXTRAS = {
+    "amqtt": "demo",
+    "fastexcel": "miner",
+    "jinja2": "miner",
+    "matplotlib": "miner",
+    "polars": "miner",
+    "tqdm": "miner",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    # No job here gains from threaded BLAS, whose idle threads cost a gateway memory and time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        return _dispatch(words)
+    except BadInput as error:
+        return _refuse(str(error))
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ModuleNotFoundError as error:
+        extra = EXTRAS.get((error.name or "").partition(".")[0])
+        if extra is None:
+            raise
+        return _refuse(
+            f"this needs the '{extra}' extra; in the Slopewatch checkout, run: "
+            f"pip install '.[{extra}]'"
+        )
+    except KeyboardInterrupt:
+        return 130
+
+
+def _dispatch(words: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="slopewatch", description="A landslide early-warning station."
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, (module_name, summary) in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            module = import_module(f"slopewatch.commands.{module_name}")
+            subparser.set_defaults(command=name, run=module.run)
+            module.arguments(subparser)
+    args = parser.parse_args(words)
+    if args.version:
+        print("slopewatch", import_module("importlib.metadata").version("slopewatch"))
+        return 0
+    if args.command is None:
+        parser.print_help(sys.stderr)
+        return 2
+    return int(args.run(args))
+
+
+def _refuse(message: str) -> int:
+    print(f"slopewatch: {message}", file=sys.stderr)
+    return 2
