@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -18,13 +19,15 @@ NO_HEADER = "Name every column, or give --format lines if each line is a list of
 
 def read_delimited(path: Path, sample: str) -> Transactions:
     """`sample` is the start of the file, from which the separator and the width are found."""
-    lines = [line for line in sample.split("\n") if line.strip()][:SAMPLE_ROWS]
+    line_end = "\r" if sample.count("\r") > 2 * sample.count("\n") else "\n"
+    lines = [line for line in sample.split(line_end) if line.strip()][:SAMPLE_ROWS]
     separator = max(SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
     try:
         width = max(map(len, csv.reader(lines, delimiter=separator)), default=1)
         cells = pl.scan_csv(
             path,
             separator=separator,
+            eol_char=line_end,
             has_header=False,
             schema={f"column_{i + 1}": pl.String for i in range(width)},
             missing_columns="insert",
@@ -82,13 +85,13 @@ def _column_names(path: Path, table: pl.DataFrame, top: int) -> tuple[str, ...]:
 
 
 def _coded(name: str, cells: pl.Series, weights: Ints) -> tuple[Ints, list[str]]:
-    """Values that differ only in letter case are one category, under its commonest spelling."""
+    """Values that differ only in case or width are one category, in its commonest spelling."""
     spellings = cells.unique(maintain_order=True)
     spelling_of = cells.cast(pl.Enum(spellings)).to_physical().to_numpy()
     texts = spellings.to_list()
     codes = np.full(len(texts), -1)
     categories: dict[str, tuple[int, str]] = {}
     for i in np.argsort(-np.bincount(spelling_of, weights), kind="stable").tolist():
-        if (key := texts[i].casefold()) not in UNKNOWN:
+        if (key := normalize("NFKC", texts[i]).casefold()) not in UNKNOWN:
             codes[i], _ = categories.setdefault(key, (len(categories), f"{name}={texts[i]}"))
     return codes[spelling_of], [label for _, label in categories.values()]

@@ -18,6 +18,7 @@ from rules.errors import BadInput
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 TABLES = {".csv", ".tsv", *WORKBOOKS}
 BLOCK_BYTES = 32 << 20
+ENCODING = "utf-8-sig"
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,13 @@ def read(piece: Piece) -> Transactions:
 
 def _text(piece: Piece) -> io.TextIOWrapper:
     if piece.is_compressed:
-        return gzip.open(piece.path, "rt", encoding="utf-8-sig")
+        return gzip.open(piece.path, "rt", encoding=ENCODING, newline="")
     if piece.block is None:
-        return piece.path.open(encoding="utf-8-sig")
+        return piece.path.open(encoding=ENCODING, newline="")
     with piece.path.open("rb") as file:
         start, stop = (_line_start(file, offset) for offset in piece.block)
         file.seek(start)
-        return io.TextIOWrapper(io.BytesIO(file.read(stop - start)), encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(file.read(stop - start)), encoding=ENCODING, newline="")
 
 
 def _line_start(file: io.BufferedReader, offset: int) -> int:
