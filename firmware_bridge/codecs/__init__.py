@@ -1,0 +1,1 @@
+"""Wire formats. Nothing here does I/O or reads a clock."""

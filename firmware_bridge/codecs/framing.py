@@ -1,0 +1,135 @@
+"""Cuts a receiver's byte stream into frames, whatever mix of protocols it holds."""
+
+import re
+from copy import deepcopy
+from itertools import accumulate
+
+PROTOCOLS = ("nmea", "ubx", "rtcm3", "rtklib", "gpsd", "comment")
+
+# No text frame holds "$", a line end or a byte that starts a binary frame. So one that is still
+# arriving cannot hide a later match, and the result does not depend on where a read ended.
+_FRAME = re.compile(
+    rb"""
+      \$ (?P<nmea> [ -\#%-)+-~]{5,250}+ \* [0-9A-Fa-f]{2} ) (?:\r?\n)?
+    | \xb5 (?P<ubx> b [\0-\xff]{3} [\0-\x0f] | (?: b [\0-\xff]{0,3} )? \Z )
+    | \xd3 (?P<rtcm3> [\0-\3] [\0-\xff] | [\0-\3]? \Z )
+    | \{ (?P<gpsd> "class": [ -\#%-~]{1,2000}+ ) [\r\n]
+    | [%\#] (?P<comment> [\t -\#%-~]{0,500}+ ) [\r\n]
+    | [0-9] (?P<rtklib> [0-9]{3} [-/,;|\t\ ] [-+0-9/:.,;|\t\ TZ]{20,500}+ ) [\r\n]
+    """,
+    re.VERBOSE,
+)
+_TEXT = b"\t" + bytes(range(32, 127))
+_LONGEST_TEXT = 2010
+# Every message that is decoded is at most this long, and is checked however bad the line is.
+_SHORT = 100
+# A false start costs a checksum over all that it claims to hold. Long frames go unchecked, as
+# noise, while those costs exceed this many bytes per byte received by more than the allowance.
+_WASTE_PER_BYTE = 4
+_WASTE_ALLOWANCE = 32_768
+
+
+class Framer:
+    """Gives (protocol, frame) for each frame with a good checksum, and counts the rest as noise."""
+
+    def __init__(self) -> None:
+        self.counts = dict.fromkeys(PROTOCOLS, 0)
+        self.noise_bytes = 0
+        self.pending = b""  # at most one frame: about 4 kB
+        self._offset = 0  # of `pending` in the stream
+        self._waste_paid_at = 0
+
+    def feed(self, data: bytes, *, final: bool = False) -> list[tuple[str, bytes]]:
+        """With `final`, nothing is kept back to wait for its end."""
+        buffer = self.pending + data
+        frames = []
+        counts, search = self.counts, _FRAME.search
+        done = at = 0
+        while match := search(buffer, at):
+            protocol = match.lastgroup or ""
+            start, end = match.span()
+            if protocol == "nmea":
+                frame, _, checksum = match[1].rpartition(b"*")
+                good = _xor(frame) == int(checksum, 16)
+            elif protocol == "ubx" or protocol == "rtcm3":
+                end = start + _length(protocol, match[0])
+                if end > len(buffer) and not final:
+                    keep = start
+                    break
+                frame = buffer[start:end]
+                good = end <= len(buffer) and self._is_sound(protocol, frame, self._offset + start)
+            else:
+                frame, good = buffer[start : end - 1], True
+            if not good:
+                at = start + 1
+                continue
+            if start > done:
+                self._count_noise(buffer[done:start])
+            counts[protocol] += 1
+            frames.append((protocol, frame))
+            done = at = end
+        else:
+            keep = len(buffer) if final else max(at, len(buffer) - _LONGEST_TEXT)
+            keep += len(buffer[keep:].rstrip(_TEXT))
+        self._count_noise(buffer[done:keep])
+        self.pending = buffer[keep:]
+        self._offset += keep
+        return frames
+
+    def unblock(self) -> list[tuple[str, bytes]]:
+        """Gives up an unfinished frame if whole ones lie behind it: its start was false."""
+        if self.pending[:1] not in (b"\xb5", b"\xd3"):
+            return []
+        behind = deepcopy(self).feed(b"", final=True)
+        if all(protocol == "comment" for protocol, _ in behind):  # "#\n" turns up by chance
+            return []
+        return self.feed(b"", final=True)
+
+    def _count_noise(self, skipped: bytes) -> None:
+        self.noise_bytes += len(skipped.translate(None, b"\r\n"))
+
+    def _is_sound(self, protocol: str, frame: bytes, offset: int) -> bool:
+        owed = max(0, self._waste_paid_at - offset)
+        if len(frame) > _SHORT and owed * _WASTE_PER_BYTE > _WASTE_ALLOWANCE:
+            return False
+        if _fletcher_holds(frame) if protocol == "ubx" else _crc24q(frame) == 0:
+            return True
+        if len(frame) > _SHORT:
+            self._waste_paid_at = offset + owed + len(frame) // _WASTE_PER_BYTE
+        return False
+
+
+def _length(protocol: str, header: bytes) -> int:
+    if protocol == "ubx":
+        return 8 + int.from_bytes(header[4:6], "little")
+    return 6 + int.from_bytes(header[1:3], "big")
+
+
+def _xor(body: bytes) -> int:
+    """The XOR of up to 256 bytes. Folding one integer in half is thrice as fast as a loop."""
+    folded = int.from_bytes(body)
+    for bits in (1024, 512, 256, 128, 64, 32, 16, 8):
+        folded ^= folded >> bits
+    return folded & 0xFF
+
+
+def _fletcher_holds(frame: bytes) -> bool:
+    body = frame[2:-2]
+    return sum(body) & 0xFF == frame[-2] and sum(accumulate(body)) & 0xFF == frame[-1]
+
+
+def _crc24q_of_byte(byte: int) -> int:
+    crc = byte << 16
+    for _ in range(8):
+        crc = crc << 1 ^ (0x1864CFB if crc & 0x800000 else 0)
+    return crc
+
+
+_CRC24Q = [_crc24q_of_byte(byte) for byte in range(256)]
+
+
+def _crc24q(frame: bytes) -> int:
+    crc = 0
+    for byte in frame:
+        crc = (crc & 0xFFFF) << 8 ^ _CRC24Q[crc >> 16 ^ byte]
+    return crc
