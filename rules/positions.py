@@ -1,0 +1,126 @@
+"""Turns a receiver's epochs into one robust position for each interval, and a displacement."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from math import cos, dist, hypot, nan, radians, sin, sqrt
+from statistics import median
+from typing import Literal, NamedTuple
+
+from rules.readings import Flag, Reading
+from rules.times import MINUTE
+
+Vector = tuple[float, float, float]
+Frame = Literal["baseline", "geodetic"]
+
+COARSE_MM = 5.0  # a format with larger steps cannot show creep
+SUDDEN_MM = 100.0  # three times the worst fixed epoch seen from a still antenna
+FLOAT_COUNTS_MM = 5000.0  # float epochs from a still antenna stray by up to 3 m
+FROZEN_EPOCHS = 30
+FROZEN_FOR = 5 * MINUTE
+MAX_EPOCHS = 6000  # in one interval; beyond it, the latest are kept
+
+_SEMI_MAJOR_MM = 6_378_137_000.0  # WGS 84
+_ECCENTRICITY_SQUARED = 6.69437999014e-3
+
+
+class Position(NamedTuple):
+    """A carrier-phase solution: metres east, north and up of a base, or degrees and metres."""
+
+    frame: Frame
+    vector: Vector
+    fixed: bool
+    resolution_mm: float
+
+
+class Origin(NamedTuple):
+    """A position in one frame, and how far from the starting point the antenna then stood."""
+
+    frame: Frame
+    vector: Vector
+    moved_mm: Vector
+
+    def offset_mm(self, vector: Vector) -> Vector:
+        a, b, c = (new - old for new, old in zip(vector, self.vector, strict=True))
+        if self.frame == "baseline":
+            east, north = a * 1000, b * 1000
+        else:
+            latitude = radians(self.vector[0] + a / 2)
+            w = sqrt(1 - _ECCENTRICITY_SQUARED * sin(latitude) ** 2)
+            east = radians((b + 180) % 360 - 180) * _SEMI_MAJOR_MM / w * cos(latitude)
+            north = radians(a) * _SEMI_MAJOR_MM * (1 - _ECCENTRICITY_SQUARED) / w**3
+        return east + self.moved_mm[0], north + self.moved_mm[1], c * 1000 + self.moved_mm[2]
+
+
+@dataclass
+class Antenna:
+    """One receiver's current interval. `origins` and `last_mm` must outlive a restart."""
+
+    azimuth: float | None
+    origins: dict[Frame, Origin] = field(default_factory=dict)
+    last_mm: Vector | None = None
+    _positions: deque[Position] = field(default_factory=lambda: deque(maxlen=MAX_EPOCHS))
+    _heard: bool = False
+    _unchanged: tuple[Vector | None, int, int] = (None, 0, 0)  # position, since when, epochs
+
+    def add(self, time: int, position: Position | None) -> None:
+        """Take an epoch, or None for one without a carrier-phase solution."""
+        self._heard = True
+        if position is None:
+            return
+        self._positions.append(position)
+        vector, since, count = self._unchanged
+        repeated = position.vector == vector and position.resolution_mm < COARSE_MM
+        self._unchanged = (vector, since, count + 1) if repeated else (position.vector, time, 1)
+
+    def moved_suddenly(self) -> bool:
+        """Whether the last three epochs all lie far from the last reading."""
+        if self.last_mm is None or len(self._positions) < 3:
+            return False
+        return all(self._is_far(self._positions[-back], self.last_mm) for back in (1, 2, 3))
+
+    def close(self, time: int, every: int, *, sudden: bool = False) -> Reading | None:
+        """End the interval; if `sudden`, judge by its last epochs. None if nothing was heard."""
+        positions, heard = list(self._positions)[-3 if sudden else 0 :], self._heard
+        self._positions.clear()
+        self._heard = False
+        if not heard:
+            return None
+        _, since, count = self._unchanged
+        if positions and count >= FROZEN_EPOCHS and time - since >= FROZEN_FOR:
+            return Reading(time, nan, every, flags=Flag.FROZEN)
+        used = [p for p in positions if p.fixed]
+        if not used and self.last_mm is not None:
+            far = [p for p in positions if self._is_far(p, self.last_mm)]
+            used = far if 2 * len(far) > len(positions) else []
+        if not used:
+            return Reading(time, nan, every, flags=Flag.NO_FIX)
+        flags = 0 if used[-1].fixed else Flag.FLOAT
+        frame = used[-1].frame
+        a, b, c = map(median, zip(*(p.vector for p in used if p.frame == frame), strict=True))
+        if frame not in self.origins:
+            self.origins[frame] = Origin(frame, (a, b, c), self.last_mm or (0.0, 0.0, 0.0))
+            flags |= Flag.JOIN if self.last_mm else 0
+        moved = self._steadied(self.origins[frame].offset_mm((a, b, c)), used[-1].resolution_mm)
+        if not flags & Flag.FLOAT:
+            self.last_mm = moved
+        detail = tuple(round(part, 1) + 0.0 for part in moved)
+        return Reading(time, round(self._along(moved), 2) + 0.0, every, 0, int(flags), detail)
+
+    def _is_far(self, position: Position, last_mm: Vector) -> bool:
+        origin = self.origins.get(position.frame)
+        limit = SUDDEN_MM if position.fixed else FLOAT_COUNTS_MM
+        return (
+            origin is not None and dist(origin.offset_mm(position.vector)[:2], last_mm[:2]) > limit
+        )
+
+    def _steadied(self, moved: Vector, resolution_mm: float) -> Vector:
+        """A coarse format flickers by one step on a still antenna; that is not movement."""
+        if self.last_mm is None or resolution_mm < COARSE_MM:
+            return moved
+        return self.last_mm if dist(moved[:2], self.last_mm[:2]) < 1.5 * resolution_mm else moved
+
+    def _along(self, moved: Vector) -> float:
+        east, north, _ = moved
+        if self.azimuth is None:
+            return hypot(east, north)
+        return east * sin(radians(self.azimuth)) + north * cos(radians(self.azimuth))

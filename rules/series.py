@@ -1,0 +1,147 @@
+"""A sensor's usable readings, kept so that any window can be read in constant time and memory.
+
+Each row carries running sums, so a window is the difference of two rows. Old edges are rounded
+to a UTC-aligned grid, and `thin` then drops every row that no edge can land on. A thinned series
+therefore gives exactly the features of the whole one. The sums are integers, which may wrap
+around: their differences stay exact, wherever the summing began.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rules.readings import Bools, Floats, Ints, Readings, overdue
+from rules.times import DAY, HOUR, MINUTE, NEVER, SECOND
+
+# An edge up to this old is rounded up to this grid.
+GRIDS = (
+    (15 * MINUTE, SECOND),
+    (2 * DAY, MINUTE),
+    (8 * DAY, 5 * MINUTE),
+    (200 * DAY, HOUR),
+    (800 * DAY, DAY),
+)
+LONGEST_LOOK_BACK = GRIDS[-1][0]
+MICRO = 1_000_000  # values are held in millionths
+
+_COLUMNS = 9
+_AT, _TIME, _VALUE, _EVERY, _JOINED, _COUNT, _TOTAL, _TIMES, _COVERED = range(_COLUMNS)
+_AGES, _STEPS = np.array(GRIDS).T
+
+
+def edge(times: Ints, age: int) -> Ints:
+    """`times - age`, rounded up to the grid that is kept at that age."""
+    step = next(step for oldest, step in GRIDS if age <= oldest)
+    return -((age - times) // step) * step
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Means over consecutive parts of windows, shaped (part, window). Empty parts hold 0."""
+
+    count: Ints
+    time: Floats  # milliseconds after the window's end, so never positive
+    value: Floats  # less the value of the window's last reading
+
+
+class Series:
+    """Row 0 stands for "nothing yet", so that every look-up lands on a row."""
+
+    def __init__(self, table: Ints | None = None) -> None:
+        if table is None:
+            table = np.zeros((_COLUMNS, 1), np.int64)
+            table[[_AT, _TIME, _JOINED]] = NEVER
+        self._buffer = table.reshape(_COLUMNS, -1)
+        self._thinned = 0
+        self._use(self._buffer.shape[1])
+
+    def _use(self, rows: int) -> None:
+        self.table = self._buffer[:, :rows]
+        self.at = self.table[_AT]  # when the row became usable; never decreases
+        self.time = self.table[_TIME]  # when it was taken
+        self.every = self.table[_EVERY]
+        self.joined = self.table[_JOINED]  # the latest join, which no rate may span
+        self.count = self.table[_COUNT]
+
+    def __len__(self) -> int:
+        return len(self.at)
+
+    def append(self, readings: Readings, usable_from: Ints, joined: Ints) -> None:
+        old, new = len(self), len(self) + len(readings)
+        if new > self._buffer.shape[1]:
+            self._buffer = np.empty((_COLUMNS, new + min(new // 4, 4096) + 16), np.int64)
+            self._buffer[:, :old] = self.table
+        micros = np.rint(readings.value * MICRO).astype(np.int64)
+        added = self._buffer[:, old:new]
+        added[_AT], added[_TIME], added[_VALUE] = usable_from, readings.time, micros
+        added[_EVERY], added[_JOINED], added[_COUNT] = readings.every, joined, 1
+        added[_TOTAL], added[_TIMES], added[_COVERED] = micros, readings.time, readings.span
+        sums = self._buffer[_COUNT:, old - 1 : new]
+        sums.cumsum(axis=1, out=sums)
+        self._use(new)
+
+    def thin(self) -> None:
+        """Forget rows that no window ending at or after the last row can need."""
+        if len(self) < self._thinned + 1000:
+            return
+        age = self.at[-1] - self.at
+        # A row is treated as one step younger than it is, as an edge rounds up past it.
+        step = _STEPS[np.searchsorted(_AGES[:-1] + _STEPS[1:], age)]
+        keep = np.ones(len(self), bool)
+        last_in_step = -(-self.at[1:-1] // step[1:-1]) * step[1:-1] < self.at[2:]
+        after_gap = np.diff(self.at[:-1]) > step[1:-1]
+        keep[1:-1] = last_in_step | after_gap
+        keep[1:-1] &= age[2:] <= LONGEST_LOOK_BACK
+        self._buffer = np.ascontiguousarray(self.table[:, keep])
+        self._thinned = self._buffer.shape[1]
+        self._use(self._thinned)
+
+    def rewind(self, time: int) -> None:
+        """The clock has gone back to `time`: rows from its future count as of then."""
+        np.minimum(self.table[:_VALUE], time, out=self.table[:_VALUE])
+        np.minimum(self.joined, time, out=self.joined)
+
+    def row(self, times: Ints) -> Ints:
+        """The last row that was usable at each time."""
+        rows: Ints = self.at.searchsorted(times, "right") - 1
+        return rows
+
+    def value(self, rows: Ints) -> Floats:
+        value: Floats = self.table[_VALUE][rows] / MICRO
+        return value
+
+    def current(self, times: Ints, rows: Ints) -> Bools:
+        """Whether those rows still speak for those times."""
+        return times < overdue(self.time[rows], self.every[rows])
+
+    def total(self, after: Ints, last: Ints) -> Floats:
+        """The sum of the values in rows (after, last]."""
+        total: Floats = (self.table[_TOTAL][last] - self.table[_TOTAL][after]) / MICRO
+        return total
+
+    def covered(self, after: Ints, last: Ints) -> Ints:
+        """The time for which rows (after, last] measured rain."""
+        covered: Ints = self.table[_COVERED][last] - self.table[_COVERED][after]
+        return covered
+
+    def blocks(self, rows: Ints, window: int, parts: int, since: int = NEVER) -> Blocks:
+        """Split the window that ends with each row into equal parts, and average each.
+
+        Parts that hold a reading from before the row's latest join, or `since`, come out empty.
+        """
+        end = self.at[rows]
+        starts = np.arange(parts)[:, None] * window // parts
+        bounds = np.empty((parts + 1, len(rows)), np.int64)
+        bounds[:-1] = np.minimum(self.row(edge(end + starts, window)), rows)
+        bounds[-1] = rows
+        count, total, times = (
+            np.diff(self.table[c][bounds], axis=0) for c in (_COUNT, _TOTAL, _TIMES)
+        )
+        joined = self.joined[rows]
+        whole = (self.joined[bounds[:-1]] == joined) & (self.at[bounds[:-1]] >= since)
+        divisor = np.maximum(count, 1)
+        return Blocks(
+            count * whole,
+            (times - count * end) / divisor * whole,
+            (total - count * self.table[_VALUE][rows]) / divisor / MICRO * whole,
+        )

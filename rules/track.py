@@ -1,0 +1,111 @@
+"""One sensor's passage from readings to a series, the same in any size of batch."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from rules.readings import Flag, Floats, Ints, Kind, Readings, overdue
+from rules.screening import LOOK_BACK, Quality, measured, screen
+from rules.series import Series
+from rules.times import NEVER
+
+
+@dataclass(frozen=True)
+class Heard:
+    """When a sensor answered, usably or not: in the latest batch, and once before it."""
+
+    time: Ints
+    overdue: Ints
+    jump: Floats  # the size of a jump that was then waiting to be confirmed, or 0
+
+
+class Track:
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+        self.series = Series()
+        self.heard = Heard(np.array([NEVER]), np.array([NEVER]), np.zeros(1))
+        self._tail = Readings.from_rows([])  # what screening looks back on
+        self._tail_joined = np.zeros(0, np.int64)
+        self._joined = NEVER
+
+    @classmethod
+    def of(cls, kind: Kind, readings: Readings) -> Self:
+        """A whole history, unthinned, so that features can be asked for at any time in it."""
+        track = cls(kind)
+        track.add(in_order(readings))
+        return track
+
+    def add(self, readings: Readings) -> None:
+        """Take readings that are no older than the last."""
+        if not len(readings):
+            return
+        joined = np.maximum.accumulate(
+            np.where(readings.flags & Flag.JOIN.value, readings.time, self._joined)
+        )
+        self._joined = int(joined[-1])
+        possible = measured(self.kind, readings)
+        known = len(self._tail)
+        recent = Readings.concat([self._tail, readings[possible]])
+        joined = np.concatenate([self._tail_joined, joined[possible]])
+        screened = screen(self.kind, recent)
+        new = (screened.settled_by >= known) & (screened.quality == Quality.GOOD.value)
+        self.series.append(recent[new], screened.usable_from[new], joined[new])
+        self._tail = Readings.concat([recent[-LOOK_BACK:]])  # a copy, so that the batch can go
+        self._tail_joined = joined[-LOOK_BACK:].copy()
+        jump = np.zeros(len(readings))
+        jump[possible] = screened.jump[known:]
+        self.heard = Heard(
+            np.concatenate([self.heard.time[-1:], readings.time]),
+            np.concatenate([self.heard.overdue[-1:], overdue(readings.time, readings.every)]),
+            np.concatenate([self.heard.jump[-1:], jump]),
+        )
+
+    def lapses(self, after: int) -> Ints:
+        """The later times at which the sensor falls silent, or its last usable reading expires."""
+        series, heard = self.series, self.heard
+        first = max(int(series.at.searchsorted(after, "right")) - 1, 0)
+        expiry = overdue(series.time[first:], series.every[first:])
+        lapses = np.concatenate(
+            [
+                expiry[:-1][expiry[:-1] < series.at[first + 1 :]],
+                heard.overdue[:-1][heard.overdue[:-1] < heard.time[1:]],
+                (expiry[-1], heard.overdue[-1]),
+            ]
+        )
+        return lapses[lapses > after]
+
+    def rewind(self, time: int) -> None:
+        """The clock has gone back to `time`."""
+        self.series.rewind(time)
+        back = np.maximum(self.heard.time - time, 0)
+        self.heard = Heard(self.heard.time - back, self.heard.overdue - back, self.heard.jump)
+        self._tail = replace(self._tail, time=np.minimum(self._tail.time, time))
+        self._tail_joined = np.minimum(self._tail_joined, time)
+        self._joined = min(self._joined, time)
+
+    def dump(self) -> bytes:
+        """The whole state, from which `load` carries on as if nothing had happened."""
+        heard = [column[-1:].tolist() for column in vars(self.heard).values()]
+        tail = [column.tolist() for column in vars(self._tail).values()]
+        table = self.series.table.astype("<i8").tobytes()
+        return msgspec.msgpack.encode(
+            [self.kind, table, heard, tail, self._tail_joined.tolist(), self._joined]
+        )
+
+    @classmethod
+    def load(cls, dumped: bytes) -> Self:
+        kind, table, heard, tail, tail_joined, joined = msgspec.msgpack.decode(dumped)
+        track = cls(kind)
+        track.series = Series(np.frombuffer(table, "<i8").astype(np.int64))
+        track.heard = Heard(*map(np.array, heard))
+        track._tail = Readings.of(*tail)
+        track._tail_joined = np.array(tail_joined, np.int64)
+        track._joined = joined
+        return track
+
+
+def in_order(readings: Readings) -> Readings:
+    """Readings that a backward step of the clock overran count as of the time it stepped to."""
+    return replace(readings, time=np.minimum.accumulate(readings.time[::-1])[::-1])
