@@ -187,6 +187,10 @@ class Site:
     sensors: dict[str, Sensor] = setting(REQUIRED, "By name.")
     model: Path | None = setting(None, "A model from `mine`. A synced model replaces it.")
     rules: tuple[HandRule, ...] = setting((), "Rules written by hand.")
+    events: Path | None = setting(None, "A table of dated landslides nearby, for the miner.")
+    attributes: dict[str, str] = setting(
+        dict, "Facts such as `lithology: shale`, for mining several sites together."
+    )
     movement: Criteria = setting(Criteria, "The movement criteria, for every sensor.")
     fall_after: int = duration(
         "1h", "How long a cause must be clear before the level falls.", "0s", "30d"
