@@ -276,7 +276,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default: all")
     parser.add_argument("--rows", type=int, nargs="+", help="sizes of the simulated sites")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared/data/itemsets")
     work = Path(tempfile.gettempdir(), "slopewatch-mining-peers")
     parser.add_argument("--work", type=Path, default=work)

@@ -23,7 +23,7 @@ class Workers:
         If a worker dies, Dask makes its results again elsewhere, from their sources.
         """
         shared = self.client.submit(_same, function, pure=False)  # sent once, not with each task
-        return [self.client.submit(_apply, shared, source, pure=False) for source in sources]
+        return list(self.client.map(_apply, [shared] * len(sources), list(sources), pure=False))
 
     def map(self, function: Callable[[Any], Result], sources: Sequence[Any]) -> Iterator[Result]:
         """Like the built-in `map`, over values, such as site files, or over handles from `load`."""
