@@ -87,22 +87,22 @@ class Decoder:
 
 
 def read_log(path: str | Path, solution: str | None = None) -> Iterator[Epoch]:
-    """The epochs of a log. Raises ValueError, naming the file, if it holds none."""
+    """The epochs of a log. Raises ValueError, naming the file, if it cannot be used."""
     return read_with(Decoder(solution), path)
 
 
 def read_with(decoder: Decoder, path: str | Path) -> Iterator[Epoch]:
     """`read_log`, for a caller that wants the decoder's counts afterwards."""
-    found = False
+    found = 0
     with Path(path).open("rb") as log:
         while True:
             chunk = log.read(65_536)
             epochs = decoder.feed(chunk) if chunk else decoder.flush()
-            found = found or bool(epochs)
+            found += len(epochs)
             yield from epochs
             if not chunk:
                 break
-    if not found:
+    if not found or decoder.refused > found:
         cause = decoder.refusal or (
             "no GNSS epochs; expected NMEA GGA or RMC, UBX NAV-PVT, NAV-HPPOSLLH or "
             "NAV-RELPOSNED, gpsd TPV, or RTKLIB solution rows with all their columns, in ASCII"

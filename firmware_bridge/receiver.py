@@ -60,8 +60,10 @@ class Receiver:
         return epochs
 
     def _listen(self, deadline: float) -> list[Epoch]:
-        if (rest := self._rest_until - time.monotonic()) > 0:
-            time.sleep(min(rest, _BLOCK_S))
+        if (rest := min(self._rest_until, deadline) - time.monotonic()) > 0:
+            time.sleep(rest)
+        if self._rest_until > deadline:
+            return []
         if not self._link.is_open:
             self._heard_at = time.monotonic()
             if self._link.scheme == "gpsd":

@@ -1,26 +1,27 @@
 """Cuts a receiver's byte stream into frames, whatever mix of protocols it holds."""
 
 import re
-from copy import deepcopy
 from itertools import accumulate
 
 PROTOCOLS = ("nmea", "ubx", "rtcm3", "rtklib", "gpsd", "comment")
 
 # No text frame holds "$", a line end or a byte that starts a binary frame. So one that is still
 # arriving cannot hide a later match, and the result does not depend on where a read ended.
+# The last group to match names the protocol.
 _FRAME = re.compile(
     rb"""
-      \$ (?P<nmea> [ -\#%-)+-~]{5,250}+ \* [0-9A-Fa-f]{2} ) (?:\r?\n)?
+      \$ ( [ -\#%-)+-~]{5,250}+ ) \* ( [0-9A-Fa-f]{2} ) (?P<nmea>) (?:\r?\n)?
     | \xb5 (?P<ubx> b [\0-\xff]{3} [\0-\x0f] | (?: b [\0-\xff]{0,3} )? \Z )
     | \xd3 (?P<rtcm3> [\0-\3] [\0-\xff] | [\0-\3]? \Z )
-    | \{ (?P<gpsd> "class": [ -\#%-~]{1,2000}+ ) [\r\n]
+    | \{ (?P<gpsd> "class": [ -\#%-~]{1,10240}+ ) [\r\n]
     | [%\#] (?P<comment> [\t -\#%-~]{0,500}+ ) [\r\n]
     | [0-9] (?P<rtklib> [0-9]{3} [-/,;|\t\ ] [-+0-9/:.,;|\t\ TZ]{20,500}+ ) [\r\n]
     """,
     re.VERBOSE,
 )
 _TEXT = b"\t" + bytes(range(32, 127))
-_LONGEST_TEXT = 2010
+_LONGEST_REPORT = 10_250  # gpsd's, whose sky views are long
+_LONGEST_LINE = 510
 # Every message that is decoded is at most this long, and is checked however bad the line is.
 _SHORT = 100
 # A false start costs a checksum over all that it claims to hold. Long frames go unchecked, as
@@ -35,7 +36,7 @@ class Framer:
     def __init__(self) -> None:
         self.counts = dict.fromkeys(PROTOCOLS, 0)
         self.noise_bytes = 0
-        self.pending = b""  # at most one frame: about 4 kB
+        self.pending = b""  # at most one frame: about 10 kB
         self._offset = 0  # of `pending` in the stream
         self._waste_paid_at = 0
 
@@ -49,8 +50,8 @@ class Framer:
             protocol = match.lastgroup or ""
             start, end = match.span()
             if protocol == "nmea":
-                frame, _, checksum = match[1].rpartition(b"*")
-                good = _xor(frame) == int(checksum, 16)
+                frame = match[1]
+                good = _xor(frame) == int(match[2], 16)
             elif protocol == "ubx" or protocol == "rtcm3":
                 end = start + _length(protocol, match[0])
                 if end > len(buffer) and not final:
@@ -69,8 +70,7 @@ class Framer:
             frames.append((protocol, frame))
             done = at = end
         else:
-            keep = len(buffer) if final else max(at, len(buffer) - _LONGEST_TEXT)
-            keep += len(buffer[keep:].rstrip(_TEXT))
+            keep = len(buffer) if final else _unfinished_text(buffer, at)
         self._count_noise(buffer[done:keep])
         self.pending = buffer[keep:]
         self._offset += keep
@@ -80,7 +80,7 @@ class Framer:
         """Gives up an unfinished frame if whole ones lie behind it: its start was false."""
         if self.pending[:1] not in (b"\xb5", b"\xd3"):
             return []
-        behind = deepcopy(self).feed(b"", final=True)
+        behind = Framer().feed(self.pending, final=True)
         if all(protocol == "comment" for protocol, _ in behind):  # "#\n" turns up by chance
             return []
         return self.feed(b"", final=True)
@@ -99,6 +99,15 @@ class Framer:
         return False
 
 
+def _unfinished_text(buffer: bytes, at: int) -> int:
+    """The earliest place, from `at`, where a text frame that has yet to end could start."""
+    start = max(at, len(buffer) - _LONGEST_REPORT)
+    start += len(buffer[start:].rstrip(_TEXT))
+    line = max(start, len(buffer) - _LONGEST_LINE)
+    report = buffer.find(b'{"class":', start)
+    return line if report < 0 else min(line, report)
+
+
 def _length(protocol: str, header: bytes) -> int:
     if protocol == "ubx":
         return 8 + int.from_bytes(header[4:6], "little")
@@ -106,11 +115,17 @@ def _length(protocol: str, header: bytes) -> int:
 
 
 def _xor(body: bytes) -> int:
-    """The XOR of up to 256 bytes. Folding one integer in half is thrice as fast as a loop."""
+    """The XOR of up to 256 bytes. Folding one integer in half is far faster than a loop."""
     folded = int.from_bytes(body)
-    for bits in (1024, 512, 256, 128, 64, 32, 16, 8):
-        folded ^= folded >> bits
-    return folded & 0xFF
+    if len(body) > 64:
+        folded ^= folded >> 1024
+        folded ^= folded >> 512
+    folded ^= folded >> 256
+    folded ^= folded >> 128
+    folded ^= folded >> 64
+    folded ^= folded >> 32
+    folded ^= folded >> 16
+    return (folded ^ folded >> 8) & 0xFF
 
 
 def _fletcher_holds(frame: bytes) -> bool:

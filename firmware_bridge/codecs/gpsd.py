@@ -33,10 +33,10 @@ def watch(device: str = "") -> bytes:
 
 
 class Reports:
-    """Keeps to the first receiver that reports: a second antenna would look like movement."""
+    """Refuses a mix of receivers, since a change of antenna would look like movement."""
 
     def __init__(self) -> None:
-        self._device = ""
+        self._devices: set[str] = set()
 
     def decode(self, line: bytes) -> Message | None:
         if b'"TPV"' not in line[:16]:
@@ -45,10 +45,11 @@ class Reports:
             report = _TPV.decode(line)
         except (msgspec.DecodeError, RecursionError) as error:
             raise ValueError(str(error)) from error
-        self._device = self._device or report.device
-        if report.device not in ("", self._device):
+        if report.device and len(self._devices) < 2:
+            self._devices.add(report.device)
+        if report.device and len(self._devices) > 1:
             raise Refused(
-                f"gpsd reports both {self._device!r} and {report.device!r}; "
+                f"gpsd reports two receivers, {sorted(self._devices)}; "
                 "name one in the port, as in gpsd://localhost:2947/dev/ttyACM0"
             )
         time_of_day = midnight = None

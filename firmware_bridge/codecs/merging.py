@@ -20,15 +20,16 @@ class Merger:
         self._time_of_day: int | None = None
         self._time_of_week: int | None = None
         self._midnight: int | None = None
-        self._count = 0
-        self._recent_counts = (0, 0)
+        # The first epoch may have been joined halfway, so it alone sets no expectation.
+        self._count = math.inf
+        self._recent_counts = (math.inf, math.inf)
         self._leap_ms = LEAP_MS
         self._last_dated_ms: int | None = None
 
     @property
     def is_complete(self) -> bool:
         """Whether the open epoch has as many messages as each of the last two came to have."""
-        return self._count >= max(self._recent_counts) > 0
+        return self._count >= max(self._recent_counts)
 
     def add(self, message: Message) -> Epoch | None:
         """Gives the epoch that this message ends, if any. One for a closed epoch is too late."""

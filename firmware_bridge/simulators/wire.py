@@ -111,7 +111,9 @@ class Wire:
     def _serve(self, stop: int) -> None:
         while True:
             poll = select.poll()
-            for descriptor in (stop, *self._heard, *filter(None, [self._listener])):
+            if self._listener:
+                poll.register(self._listener, select.POLLIN)
+            for descriptor in (stop, *self._heard):
                 poll.register(descriptor, select.POLLIN)
             ready = [descriptor for descriptor, _ in poll.poll()]
             if stop in ready:
@@ -139,7 +141,8 @@ class Wire:
         if not self._tcp:
             if data[0] & termios.TIOCPKT_FLUSHREAD:
                 self.opened.set()
-            data = data[1:]
+            if not (data := data[1:]):
+                return
         self._heard[descriptor] += data
         if reply := self.answer(self._heard[descriptor]):
             self._send(descriptor, reply)
