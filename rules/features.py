@@ -13,11 +13,17 @@ import numpy as np
 from rules.errors import BadInput
 from rules.readings import MOVEMENT, Floats, Ints, Kind
 from rules.series import LONGEST_LOOK_BACK, Series, edge
+from rules.soil_water import soil_water_index
 from rules.times import DAY, HOUR, MINUTE, format_duration, parse_duration
 
 MIN_COVERAGE = 0.9  # of a rain window, below which its sum is unknown
 PARTS = 12  # block means to which a velocity is fitted
 CHUNK = 50_000
+HALF_LIVES = 6  # the look-back of decayed rain, where its weight is down to 1/64
+STEPS_PER_HALF_LIFE = 4
+
+_DECAY_STEPS = np.arange(1, HALF_LIVES * STEPS_PER_HALF_LIFE + 1)[:, None]
+_DECAY_MIX = -np.diff(0.5 ** ((_DECAY_STEPS - 0.5) / STEPS_PER_HALF_LIFE), axis=0, append=0)
 
 
 class Values(NamedTuple):
@@ -32,7 +38,13 @@ def _exact(value: Floats) -> Values:
 def rain(series: Series, times: Ints, window: int, lag: int) -> Values:
     """Millimetres in the window that ended `lag` ago."""
     last = series.row(edge(times, lag) if lag else times)
-    before = np.minimum(series.row(edge(times, lag + window)), last)
+    seen, covered = _fallen(series, series.row(edge(times, lag + window)), last, window)
+    return Values(np.where(covered >= MIN_COVERAGE * window, seen, np.nan), seen)
+
+
+def _fallen(series: Series, before: Ints, last: Ints, window: int | Ints) -> tuple[Floats, Ints]:
+    """The rain in rows (before, last], and the time for which it was measured."""
+    before = np.minimum(before, last)
     # After an outage a counter tells how much fell, but not when. Such a reading counts only in
     # windows that hold nearly all of its span.
     first = np.minimum(before + 1, last)
@@ -40,9 +52,30 @@ def rain(series: Series, times: Ints, window: int, lag: int) -> Values:
         series.covered(before, first) > 0.25 * window
     )
     before = np.where(unplaced, first, before)
-    seen = series.total(before, last)
-    known = series.covered(before, last) >= MIN_COVERAGE * window
-    return Values(np.where(known, seen, np.nan), seen)
+    return series.total(before, last), series.covered(before, last)
+
+
+def decayed_rain(series: Series, times: Ints, half_life: int, _lag: int) -> Values:
+    """Millimetres, each counting half as much for every half-life of its age.
+
+    The weight falls in steps, so this is a mix of the sums over ever longer windows.
+    """
+    windows = _DECAY_STEPS * half_life // STEPS_PER_HALF_LIFE
+    look_back = HALF_LIVES * half_life
+    starts = series.row(edge(times + (look_back - windows), look_back))
+    seen, covered = _fallen(series, starts, series.row(times), windows)
+    # Added in order, since `sum` adds one column in another order than many.
+    total = np.round((_DECAY_MIX * seen).cumsum(axis=0)[-1], 6)
+    # Windows under one half-life may be shorter than the time between readings.
+    long = slice(STEPS_PER_HALF_LIFE - 1, None)
+    spare = _DECAY_MIX * (np.minimum(covered, windows) - MIN_COVERAGE * windows)
+    return Values(np.where(spare[long].cumsum(axis=0)[-1] >= 0, total, np.nan), total)
+
+
+def soil_water(series: Series, times: Ints, _window: int, _lag: int) -> Values:
+    """Millimetres in the three tanks. It needs readings at most three hours apart."""
+    index, coverage = soil_water_index(series, times)
+    return Values(np.where(coverage >= MIN_COVERAGE, index, np.nan), index)
 
 
 def velocity(series: Series, times: Ints, window: int, _lag: int) -> Values:
@@ -108,6 +141,8 @@ class Measure:
 
 MEASURES = {
     "rain": Measure(rain, ("rain",), "mm", lagged=True),
+    "decayed_rain": Measure(decayed_rain, ("rain",), "mm", windows_back=HALF_LIVES),
+    "soil_water": Measure(soil_water, ("rain",), "mm", windowed=False),
     "velocity": Measure(velocity, MOVEMENT, "mm/day"),
     "displacement": Measure(latest, MOVEMENT, "mm", windowed=False),
     "value": Measure(latest, ("level", "power"), "", windowed=False),
