@@ -35,6 +35,14 @@ def edge(times: Ints, age: int) -> Ints:
     return -((age - times) // step) * step
 
 
+def edges(times: Ints, ages: Ints, slack: Ints | int = 0) -> Ints:
+    """`edge` for many ages at once, from times up to `slack` before the last reading."""
+    ages = np.minimum(ages, LONGEST_LOOK_BACK - slack)
+    step = _STEPS[_AGES.searchsorted(ages + slack)]
+    rounded: Ints = -((ages - times) // step) * step
+    return rounded
+
+
 @dataclass(frozen=True)
 class Blocks:
     """Means over consecutive parts of windows, shaped (part, window). Empty parts hold 0."""
@@ -84,14 +92,7 @@ class Series:
         """Forget rows that no window ending at or after the last row can need."""
         if len(self) < self._thinned + 1000:
             return
-        age = self.at[-1] - self.at
-        # A row is treated as one step younger than it is, as an edge rounds up past it.
-        step = _STEPS[np.searchsorted(_AGES[:-1] + _STEPS[1:], age)]
-        keep = np.ones(len(self), bool)
-        last_in_step = -(-self.at[1:-1] // step[1:-1]) * step[1:-1] < self.at[2:]
-        after_gap = np.diff(self.at[:-1]) > step[1:-1]
-        keep[1:-1] = last_in_step | after_gap
-        keep[1:-1] &= age[2:] <= LONGEST_LOOK_BACK
+        keep = _needed(self.at) | _needed(self.time)
         self._buffer = np.ascontiguousarray(self.table[:, keep])
         self._thinned = self._buffer.shape[1]
         self._use(self._thinned)
@@ -104,6 +105,11 @@ class Series:
     def row(self, times: Ints) -> Ints:
         """The last row that was usable at each time."""
         rows: Ints = self.at.searchsorted(times, "right") - 1
+        return rows
+
+    def taken(self, times: Ints) -> Ints:
+        """The last row taken by each time. Ask only about times before a usable row's own."""
+        rows: Ints = self.time.searchsorted(times, "right") - 1
         return rows
 
     def value(self, rows: Ints) -> Floats:
@@ -134,14 +140,30 @@ class Series:
         bounds = np.empty((parts + 1, len(rows)), np.int64)
         bounds[:-1] = np.minimum(self.row(edge(end + starts, window)), rows)
         bounds[-1] = rows
+        whole = (self.joined[bounds[:-1]] == self.joined[rows]) & (self.at[bounds[:-1]] >= since)
+        means = self.means(bounds[:-1], bounds[1:], rows)
+        return Blocks(means.count * whole, means.time * whole, means.value * whole)
+
+    def means(self, after: Ints, last: Ints, origin: Ints) -> Blocks:
+        """Averages of rows (after, last], relative to the `origin` rows."""
         count, total, times = (
-            np.diff(self.table[c][bounds], axis=0) for c in (_COUNT, _TOTAL, _TIMES)
+            self.table[c][last] - self.table[c][after] for c in (_COUNT, _TOTAL, _TIMES)
         )
-        joined = self.joined[rows]
-        whole = (self.joined[bounds[:-1]] == joined) & (self.at[bounds[:-1]] >= since)
         divisor = np.maximum(count, 1)
         return Blocks(
-            count * whole,
-            (times - count * end) / divisor * whole,
-            (total - count * self.table[_VALUE][rows]) / divisor / MICRO * whole,
+            count,
+            (times - count * self.at[origin]) / divisor,
+            (total - count * self.table[_VALUE][origin]) / divisor / MICRO,
         )
+
+
+def _needed(stamps: Ints) -> Bools:
+    """The rows that an edge can land on, and those that end a gap."""
+    age = stamps[-1] - stamps
+    # A row is treated as one step younger than it is, as an edge rounds up past it.
+    step = _STEPS[np.searchsorted(_AGES[:-1] + _STEPS[1:], age)]
+    keep = np.ones(len(stamps), bool)
+    last_in_step = -(-stamps[1:-1] // step[1:-1]) * step[1:-1] < stamps[2:]
+    after_gap = np.diff(stamps[:-1]) > step[1:-1]
+    keep[1:-1] = (last_in_step | after_gap) & (age[2:] <= LONGEST_LOOK_BACK)
+    return keep

@@ -1,0 +1,46 @@
+"""The time of failure by inverse velocity (Fukuzono 1985): 1/v falls to zero along a line."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rules.readings import Floats, Ints
+
+LEAST_FIT = 0.8  # the share of the variance of 1/v that the line must explain
+MARGIN = 2.0  # 1/v is seldom quite straight: the time left may be out by this factor
+
+
+class Forecast(NamedTuple):
+    """A time of failure, as stamps."""
+
+    earliest: int
+    likely: int
+    latest: int
+
+
+def time_left(time: Floats, velocity: Floats) -> Floats:
+    """For each row of positive velocities, when 1/v reaches zero; NaN where no line fits.
+
+    Each velocity is stamped at the middle of its interval. The inverse of a slow velocity is
+    mostly noise, so each is weighted by its square.
+    """
+    weight = velocity**2
+    weight /= weight.sum(1, keepdims=True)
+    inverse = 1 / velocity
+    mean_time, mean_inverse = (weight * time).sum(1), (weight * inverse).sum(1)
+    x, y = time - mean_time[:, None], inverse - mean_inverse[:, None]
+    xx, xy, yy = (weight * x * x).sum(1), (weight * x * y).sum(1), (weight * y * y).sum(1)
+    fits = (xy < 0) & (xy**2 >= LEAST_FIT * xx * yy)
+    zero: Floats = mean_time - mean_inverse * xx / np.where(fits, xy, np.nan)
+    return zero
+
+
+def combine(now: int, failures: Floats, steps: Ints) -> Forecast:
+    """One range from the windows that fit. A window cannot resolve less than its own step."""
+    left = np.maximum(failures - now, 0)
+    finest = steps.argmin()
+    return Forecast(
+        now + int(left.min() / MARGIN),
+        now + int(left[finest]),
+        now + int(MARGIN * left.max() + steps[finest]),
+    )
