@@ -6,18 +6,20 @@ next one decides. The rain is then stamped at that later time: nothing looks ahe
 """
 
 from dataclasses import dataclass
-from math import nan
+from math import inf, isfinite, nan
 from typing import TypeVar
 
-from rules.readings import Flag, Floats, Reading
+from rules.readings import Bools, Flag, Floats, Reading
 from rules.times import HOUR, MINUTE
 
 Number = TypeVar("Number", float, Floats)
 
 MAX_MM_PER_HOUR = 600.0
-JITTER_MM = 1.0  # a smaller dip is evaporation or rounding, and must be made up before more counts
+JITTER_MM = 1.0
+DIP_MM = 5.0  # a smaller fall is evaporation or a correction, and is made up before more counts
 STARTLING_MM = 5.0
 STARTLING_MM_PER_HOUR = 120.0
+LONG_SILENCE = HOUR  # or four usual steps: rain before a restart in one is unknown
 LONGEST_RUN_TO_WRAP_MM = 100.0  # from further below the modulus, a fall is taken as a restart
 
 
@@ -40,10 +42,14 @@ class Counter:
     def take(self, time: int, total: float, every: int, clear_due: bool = False) -> Reading:
         """The reading for a new total. `clear_due` says that the gauge clears itself about now."""
         span = max(time - self.time, 0)
+        if not isfinite(total):
+            return Reading(time, nan, every, 0, int(Flag.IMPLAUSIBLE))
         if self.total is None:
             rain, flags, span = 0.0, 0, 0
         else:
             rain, flags = self._rain(self.total, total, span, clear_due)
+        if flags & Flag.RESET and rain >= 0 and span > max(LONG_SILENCE, 4 * every):
+            rain, span = (nan, 0) if self.held is None else (max(total - self.held, 0.0), every)
         self.held = total if flags & Flag.SUSPECT else None
         if self.held is None:
             dipped = self.total is not None and rain == 0 and not flags and total < self.total
@@ -51,6 +57,17 @@ class Counter:
         if rain > 0:
             self.before_reset = None
         return Reading(time, round(rain, 6), every, span, int(flags), (total,))
+
+    def is_plain(self, rise: Floats, total: Floats) -> Bools:
+        """Which rises above a believed total are rain beyond doubt, however soon they come."""
+        most = min(STARTLING_MM, self.max_mm_per_hour * (MINUTE / HOUR))
+        return (rise >= 0) & (rise <= most) & (total < (self.ceiling_mm or inf) - 1e-6)
+
+    def skip_to(self, time: int, total: float) -> None:
+        """Stand as if every total up to this one had been taken. All must be `is_plain`."""
+        if total != self.total:
+            self.before_reset = None
+        self.time, self.total = time, total
 
     def _rain(self, last: float, total: float, span: int, clear_due: bool) -> tuple[float, int]:
         rise = total - last
@@ -62,10 +79,12 @@ class Counter:
         most = min(self.max_mm_per_hour * hours, record_mm(hours))
         if clear_due and rise < 0 <= total <= most:
             return total, Flag.RESET
-        if -JITTER_MM <= rise < 0 and total > last / 2:
+        if -DIP_MM <= rise < 0 and total > last / 2:
             return 0.0, 0
-        if rise > STARTLING_MM and 0 <= total - (self.before_reset or nan) <= JITTER_MM:
-            return total - (self.before_reset or 0), 0  # the zeros since then were misread
+        if self.before_reset is not None and rise > record_mm(hours) / 10:
+            since = total - self.before_reset
+            if 0 <= since <= min(max(JITTER_MM, rise / 10), most):
+                return since, 0  # the zeros since then were misread
         if 0 < rise <= min(most, max(STARTLING_MM, STARTLING_MM_PER_HOUR * hours)):
             return rise, 0
         held = self.held

@@ -1,0 +1,86 @@
+"""Finds the header and the first row of data among a table's first rows."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise, zip_longest
+
+from agent.history.spellings import is_stamp
+
+NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
+_UNIT = re.compile(r"[(\[].*[)\]]|[cm]?m(/\w+)?|in|inch(es)?|ft|k?pa|v|s|sec", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    title: str  # all that stands above the header
+    first: int  # the position of the first row of data
+    fit: tuple[int, ...]  # the greater, the better the rows were split into cells
+
+
+def find_layout(rows: list[list[str]]) -> Layout | None:
+    """The data are the commonest sort of row, going by where its first date or number stands."""
+    filled = [(i, [cell.strip() for cell in row]) for i, row in enumerate(rows)]
+    filled = [(i, row) for i, row in filled if any(row)]
+    sorts = [_sort(row) for _, row in filled]
+    counts = Counter(sort for sort in reversed(sorts) if sort)
+    if not counts:
+        return None
+    usual = max(counts, key=lambda sort: counts[sort] * (3 if sort[0] else 1))
+    dated, column = usual
+    # A lone row of that sort, such as "Exported,2024-05-17", is part of the title.
+    start = next(
+        (i for i, pair in enumerate(pairwise(sorts)) if pair == (usual, usual)),
+        len(sorts) - 1 - sorts[::-1].index(usual),
+    )
+    while start and _is_data(filled[start - 1][1], column):
+        start -= 1
+    above = [row for _, row in filled[:start]]
+    width = _width(filled[start][1])
+    names, title = _header(above, width)
+    fit = (len(names) > 1 and len(names) >= width, dated, len(names) > 1, counts[usual])
+    if not any(names):
+        names = [""] * max(_width(row) for _, row in filled[start:])
+    return Layout(
+        [name or f"column {i + 1}" for i, name in enumerate(names)],
+        " ".join(cell for row in title for cell in row if cell),
+        filled[start][0],
+        (*fit, width > 1),
+    )
+
+
+def _sort(row: list[str]) -> tuple[bool, int] | None:
+    for dated, test in ((True, is_stamp), (False, NUMBER.fullmatch)):
+        for column, cell in enumerate(row):
+            if test(cell):
+                return dated, column
+    return None
+
+
+def _is_data(row: list[str], column: int) -> bool:
+    """A row just above the usual ones whose time is spelled another way, or mistyped."""
+    return column < len(row) and bool(re.fullmatch(r"\d[\d\W]+", row[column]))
+
+
+def _width(row: list[str]) -> int:
+    return max((i + 1 for i, cell in enumerate(row) if cell), default=0)
+
+
+def _header(above: list[list[str]], width: int) -> tuple[list[str], list[list[str]]]:
+    """The names, each with its unit if a second line gives one, and the rows of the title."""
+    if len(above) >= 3 and above[0][0].upper() == "TOA5":
+        return _with_units(above[1], above[2]), above[:1]
+    while len(above) > 1 and _width(above[-1]) == 1 < width:  # a remark under the header
+        above = above[:-1]
+    if not above:
+        return [], []
+    last = above[-1]
+    if len(above) > 1 and _width(above[-2]) >= _width(last) and any(map(_UNIT.fullmatch, last)):
+        return _with_units(above[-2], last), above[:-2]
+    return [last[0].lstrip("#% ") or last[0], *last[1 : _width(last)]], above[:-1]
+
+
+def _with_units(names: list[str], units: list[str]) -> list[str]:
+    pairs = zip_longest(names[: _width(names)], units[: _width(names)], fillvalue="")
+    return [f"{name} ({unit.strip('()[]')})" if unit else name for name, unit in pairs]

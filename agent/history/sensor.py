@@ -1,0 +1,185 @@
+"""One sensor's history files as readings."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import cos, radians, sin
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from agent.history import headers, rain
+from agent.history.columns import own_rows, value_columns
+from agent.history.layout import NUMBER
+from agent.history.numbers import dry_marks, numbers, without_usual_marks
+from agent.history.receiver_logs import is_log, read_logs
+from agent.history.restarts import carried_on
+from agent.history.stamps import stamps_of
+from agent.history.steps import own_spans, usual_steps
+from agent.history.tables import Table, find_files, read_tables
+from agent.history.units import factor
+from agent.site import Sensor
+from rules.errors import BadInput
+from rules.readings import MOVEMENT, Floats, Ints, Readings
+from rules.times import NEVER, iso
+
+MAX_DISAGREEING = 0.05  # of all times; more are not corrections but another sensor's rows
+
+
+@dataclass(frozen=True)
+class Part:
+    """A sensor's rows in one table, in order of time."""
+
+    table: Table
+    header: str
+    rows: Ints
+    time: Ints
+    values: Floats  # a column, or east and north; NaN where missing
+
+
+def read_sensor(name: str, sensor: Sensor, folder: Path, zone: ZoneInfo) -> Readings:
+    """In order of time, in millimetres or a level's own unit, and without the missing cells."""
+    try:
+        paths = find_files(sensor.file, folder)
+        tabular = sensor.kind != "gnss" or sensor.column or sensor.east
+        if not tabular and any(is_log(path, sensor.solution) for path in paths):
+            return read_logs(paths, sensor, zone)
+        parts = _parts(name, sensor, read_tables(paths, sensor.sheet, sensor.encoding), zone)
+        if sensor.kind == "rain":
+            return _rain(parts, sensor, sensor.timezone or zone)
+        return _positions(parts, sensor)
+    except BadInput as error:
+        raise BadInput(f"{name}: {error}") from None
+
+
+def _parts(name: str, sensor: Sensor, tables: Sequence[Table], zone: ZoneInfo) -> list[Part]:
+    picked = [(own_rows(name, sensor, t), c) for t, c in value_columns(name, sensor, tables)]
+    picked = [(table, columns) for table, columns in picked if len(table)]
+    if not picked:
+        raise BadInput(f"{tables[0].path}: no row fits `where`")
+    times = stamps_of([table for table, _ in picked], sensor, zone)
+    parts = [_part(sensor, *pick, time) for pick, time in zip(picked, times, strict=True)]
+    parts = [part for part in parts if len(part.time)]
+    if all(np.isnan(part.values).all() for part in parts):
+        table, columns = picked[0]
+        raise BadInput(f"{table.path}: '{table.names[columns[0]]}' holds no numbers")
+    return parts
+
+
+def _part(sensor: Sensor, table: Table, columns: list[int], time: Ints) -> Part:
+    timeless = np.flatnonzero(time == NEVER)
+    # Below the last time may stand a total. Above it, a value with no time would be lost.
+    for row in timeless[timeless < len(time) - 1 - (time != NEVER)[::-1].argmax()][:1000].tolist():
+        cells = [(cell or "").strip() for cell in table.rows.drop("line").row(row)]
+        remark = any(re.search(r"(?i)total|sum|mean|average|^#", cell) for cell in cells)
+        if NUMBER.fullmatch(cells[columns[0]]) and not remark and cells[0] != "TOA5":
+            raise table.error(row, f"'{cells[columns[0]]}' has no time that can be read")
+    if len(timeless):
+        table, time = table.only(time != NEVER), time[time != NEVER]
+    zero = [*sensor.dry, *dry_marks(table, columns[0])] if sensor.kind == "rain" else []
+    zero = [mark for mark in zero if mark not in sensor.missing]
+    values = np.column_stack(
+        [
+            without_usual_marks(numbers(table, column, sensor.decimal, sensor.missing, zero))
+            * factor(sensor, table, column, coordinate=len(columns) > 1)
+            for column in columns
+        ]
+    )
+    if len(columns) > 1 and "fix" in table.names:  # as `decode` writes it
+        values[(table.cells(table.names.index("fix")) != "fixed").to_numpy() != 0] = np.nan
+    values[np.isnan(values).any(axis=1)] = np.nan
+    rows = np.arange(len(time))[:: -1 if len(time) and time[0] > time[-1] else 1]
+    rows = rows[np.argsort(time[rows], kind="stable")]
+    return Part(table, table.names[columns[0]], rows, time[rows] + sensor.shift, values[rows])
+
+
+def _merged(parts: Sequence[Part]) -> tuple[Ints, Floats]:
+    """One row for each time. Of rows that share one, the first with a value stands."""
+    parts = sorted(parts, key=lambda part: part.time[0])
+    time = np.concatenate([part.time for part in parts])
+    values = np.concatenate([part.values for part in parts])
+    if (np.diff(time) > 0).all():
+        return time, values
+    order = np.lexsort((np.isnan(values[:, 0]), time))
+    time, values = time[order], values[order]
+    first = np.diff(time, prepend=NEVER) > 0
+    change = np.abs(np.diff(values, axis=0, prepend=0))
+    disagreeing = np.flatnonzero(~first & (change > 1e-6).any(axis=1))
+    if len(disagreeing) > max(MAX_DISAGREEING * first.sum(), 1):
+        places = [(part.table, row) for part in parts for row in part.rows.tolist()]
+        (table, row), (other, _) = places[order[disagreeing[0]]], places[order[disagreeing[0] - 1]]
+        raise table.error(
+            row,
+            f"{other.path.name} has another value for {iso(int(time[disagreeing[0]]))}, and so it is "
+            f"for {len(disagreeing):,} rows; pick one sensor's rows with `file`, `sheet` or "
+            "`where`, or give the full `time`",
+        )
+    return time[first], values[first]
+
+
+def _positions(parts: Sequence[Part], sensor: Sensor) -> Readings:
+    if len({part.values.shape[1] for part in parts}) > 1:
+        raise BadInput("only some of its files have east and north columns; set `column`")
+    time, values = _merged(parts)
+    known = ~np.isnan(values[:, 0])
+    time, values = time[known], values[known]
+    value, flags = values[:, 0], np.zeros(len(time), np.int64)
+    if values.shape[1] == 2:
+        value = _along(values - values[0], sensor.azimuth)
+    elif sensor.kind in MOVEMENT:
+        value, flags = carried_on(time, value)
+    every = usual_steps(time, sensor.every, sensor.interval)
+    return Readings.of(time, value.round(6) + 0.0, every, 0, flags)
+
+
+def _along(moved: Floats, azimuth: float | None) -> Floats:
+    east, north = moved.T
+    along: Floats = (
+        np.hypot(east, north)
+        if azimuth is None
+        else east * sin(radians(azimuth)) + north * cos(radians(azimuth))
+    )
+    return along
+
+
+def _rain(parts: Sequence[Part], sensor: Sensor, zone: ZoneInfo) -> Readings:
+    place = f"{parts[0].table.path}: '{parts[0].header}'"
+    hobo = headers.is_hobo_event(parts[0].header)
+    if hobo if sensor.tip_log is None else sensor.tip_log:
+        return _tips(parts, sensor, hobo)
+    all_times, values = _merged(parts)
+    known = ~np.isnan(values[:, 0])
+    time, value = all_times[known], values[known, 0]
+    every = usual_steps(time, sensor.every, sensor.interval)
+    if sensor.cumulative:
+        return rain.from_totals(time, value, every, sensor, zone)
+    _refuse_unstated_total(place, parts[0].header, value, sensor)
+    span = own_spans(all_times, sensor.every, sensor.interval)[known]
+    if period := headers.per(parts[0].header):  # an intensity, unless each row is one period
+        value = np.where(abs(span - period) < period / 2, value, value * span / period)
+    return Readings.of(time, value.round(6), every, span)
+
+
+def _tips(parts: Sequence[Part], sensor: Sensor, hobo: bool) -> Readings:
+    logs = []
+    for part in parts:
+        known = ~np.isnan(part.values[:, 0])
+        fallen, written = np.zeros(len(known)), part.values[known, 0]
+        if len(written) and (hobo if sensor.cumulative is None else sensor.cumulative):
+            written = rain.tips_between(written)
+        else:
+            _refuse_unstated_total(f"{part.table.path}: '{part.header}'", "", written, sensor)
+        fallen[known] = written
+        logs.append((part.time, fallen))
+        if part.time[-1] - part.time[0] > rain.MAX_DRY_READINGS * (sensor.every or rain.DRY_STEP):
+            raise BadInput(f"{part.table.path}: too long a log for so short an `every`")
+    return rain.from_tips(logs, sensor.every)
+
+
+def _refuse_unstated_total(place: str, header: str, values: Floats, sensor: Sensor) -> None:
+    if sensor.cumulative is None and (rain.looks_cumulative(values) or headers.is_total(header)):
+        raise BadInput(
+            f"{place} looks like a running total; set `cumulative: true`, "
+            "or false if each row holds only its own rain"
+        )
