@@ -32,7 +32,7 @@ def rtu_reply(received: bytes, asked: bytes) -> bytes | None:
     """
     unit, function = asked[:2]
     start = -1
-    while (start := received.find(unit, start + 1, len(received) - 4)) >= 0:
+    while (start := received.find(unit, start + 1, max(0, len(received) - 4))) >= 0:
         if received[start + 1] == function | EXCEPTION:
             end = start + 3
         elif received[start + 1] == function:
@@ -46,8 +46,12 @@ def rtu_reply(received: bytes, asked: bytes) -> bytes | None:
 
 def tcp_reply(received: bytes, asked: bytes, transaction: int) -> bytes | None:
     """The answer to `asked`, if it has come. Some servers do not echo the unit address."""
-    start = received.find(transaction.to_bytes(2) + b"\0\0\0")
-    if start < 0 or len(received) < start + 9 or received[start + 5] < 3:
-        return None
-    message = _TCP.intern_decode(received[start : start + 6 + received[start + 5]])[3]
-    return message if len(message) >= 3 and message[1] & ~EXCEPTION == asked[1] else None
+    header = transaction.to_bytes(2) + b"\0\0\0"
+    start = -1
+    while (start := received.find(header, start + 1, max(0, len(received) - 4))) >= 0:
+        length, _, function = received[start + 5 : start + 8]
+        if length >= 3 and function & ~EXCEPTION == asked[1]:
+            frame = received[start : start + 6 + length]
+            if message := _TCP.intern_decode(frame)[3]:
+                return message
+    return None

@@ -10,6 +10,7 @@ import pytest
 from pymodbus import DataType, SimData, SimDevice
 from pymodbus.server import ModbusSerialServer, ModbusTcpServer
 
+from firmware_bridge.codecs.modbus import rtu_reply, tcp_reply
 from firmware_bridge.errors import DeviceError
 from firmware_bridge.gauges import PROFILES, Register
 from firmware_bridge.link import Link
@@ -127,6 +128,14 @@ def test_a_bad_reply_is_a_fault_that_says_what_to_check(plugged, reply, advice):
     device, link = plugged(Scripted(reply))
     with pytest.raises(DeviceError, match=f"{device.port}: unit 192 .*{advice}"):
         RegisterMeter(Bus(link), SEN0575).read()
+
+
+def test_a_reply_counts_only_when_whole_and_is_found_behind_a_false_start():
+    asked, frame = bytes.fromhex("C00400080002"), bytes.fromhex("567800000007C004040AEA0000")
+    assert tcp_reply(frame[:7] + frame, asked, 0x5678) == frame[6:]
+    assert not any(tcp_reply(frame[:end], asked, 0x5678) for end in range(len(frame)))
+    assert not any(rtu_reply(ONE_TIP[:end], asked) for end in range(len(ONE_TIP)))
+    assert rtu_reply(b"\xc0\x04\xc0", asked) is None
 
 
 def test_a_reply_with_too_few_registers_is_refused(plugged):
