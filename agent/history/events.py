@@ -20,5 +20,4 @@ def read_events(path: Path, zone: ZoneInfo) -> Ints:
         times = stamps_of(tables, FileSettings(), zone)
     except OrderUnsettled as error:
         raise BadInput(f"{str(error).partition(';')[0]}; write dates as 2024-05-17") from None
-    found = np.unique(np.concatenate(times))
-    return found[found != NEVER]
+    return np.setdiff1d(np.concatenate(times), [NEVER])

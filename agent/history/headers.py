@@ -31,7 +31,10 @@ _KINDS: tuple[tuple[Kind | None, str], ...] = (
         r"(?<!st)(?<![dgr])rain|precip|\b(prcp|ppt|rl|pluie|lluvia|pioggia|niederschlag)\b|^events?\b|雨|降水",
     ),
     ("power", r"batt"),
-    ("level", r"piezo|pore|level|groundwater|water table|\b(head|stage|gl|gwl|rwl)\b|水位"),
+    (
+        "level",
+        r"piezo|pore|transducer|level|groundwater|water table|\b(head|stage|gl|gwl|rwl)\b|水位",
+    ),
     ("displacement", r"displ|exten|crack|movement|deform|\b(disp|ext|sd)\b|位移|変位"),
 )
 _AXES = {"east": r"d? ?e|(d |delta )?east(ing)?", "north": r"d? ?n|(d |delta )?north(ing)?"}

@@ -1,9 +1,10 @@
 """One sensor's history files as readings."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import cos, radians, sin
+from math import cos, isclose, radians, sin
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -24,7 +25,17 @@ from rules.errors import BadInput
 from rules.readings import MOVEMENT, Floats, Ints, Readings
 from rules.times import NEVER, iso
 
-MAX_DISAGREEING = 0.05  # of all times; more are not corrections but another sensor's rows
+MAX_DISAGREEING = 0.05  # of the rows that are not zero; more are another sensor's
+
+log = logging.getLogger(__name__)
+
+
+class RunningTotal(BadInput):
+    """A column of rain seems to be a total, and the site file does not say."""
+
+
+class Disagreement(BadInput):
+    """Many times have two values."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ def read_sensor(name: str, sensor: Sensor, folder: Path, zone: ZoneInfo) -> Read
             return _rain(parts, sensor, sensor.timezone or zone)
         return _positions(parts, sensor)
     except BadInput as error:
-        raise BadInput(f"{name}: {error}") from None
+        raise type(error)(f"{name}: {error}") from None
 
 
 def _parts(name: str, sensor: Sensor, tables: Sequence[Table], zone: ZoneInfo) -> list[Part]:
@@ -106,15 +117,20 @@ def _merged(parts: Sequence[Part]) -> tuple[Ints, Floats]:
     first = np.diff(time, prepend=NEVER) > 0
     change = np.abs(np.diff(values, axis=0, prepend=0))
     disagreeing = np.flatnonzero(~first & (change > 1e-6).any(axis=1))
-    if len(disagreeing) > max(MAX_DISAGREEING * first.sum(), 1):
-        places = [(part.table, row) for part in parts for row in part.rows.tolist()]
-        (table, row), (other, _) = places[order[disagreeing[0]]], places[order[disagreeing[0] - 1]]
-        raise table.error(
-            row,
-            f"{other.path.name} has another value for {iso(int(time[disagreeing[0]]))}, and so it is "
-            f"for {len(disagreeing):,} rows; pick one sensor's rows with `file`, `sheet` or "
-            "`where`, or give the full `time`",
-        )
+    if len(disagreeing):
+        place = int(order[disagreeing[0]])
+        for part in parts:
+            if place < len(part.rows):
+                break
+            place -= len(part.rows)
+        cause = f"a second value for {iso(int(time[disagreeing[0]]))} ({len(disagreeing):,} such)"
+        found = part.table.error(part.rows[place], cause)
+        if len(disagreeing) > max(MAX_DISAGREEING * (abs(values[first, 0]) > 0).sum(), 1):
+            raise Disagreement(
+                f"{found}; pick one sensor's rows with `file`, `sheet` or `where`, "
+                "or check `time` and `timezone`"
+            )
+        log.warning("%s; the first value stands", found)
     return time[first], values[first]
 
 
@@ -174,12 +190,20 @@ def _tips(parts: Sequence[Part], sensor: Sensor, hobo: bool) -> Readings:
         logs.append((part.time, fallen))
         if part.time[-1] - part.time[0] > rain.MAX_DRY_READINGS * (sensor.every or rain.DRY_STEP):
             raise BadInput(f"{part.table.path}: too long a log for so short an `every`")
-    return rain.from_tips(logs, sensor.every)
+    readings = rain.from_tips(logs, sensor.every)
+    for part, (time, fallen) in zip(parts, logs, strict=True):
+        kept = readings.value[(readings.time > time[0]) & (readings.time <= time[-1])].sum()
+        if not isclose(kept, fallen[time > time[0]].sum(), rel_tol=MAX_DISAGREEING):
+            raise Disagreement(
+                f"{part.table.path}: another file has other rain for the same time; "
+                "pick one gauge's files with `file`"
+            )
+    return readings
 
 
 def _refuse_unstated_total(place: str, header: str, values: Floats, sensor: Sensor) -> None:
     if sensor.cumulative is None and (rain.looks_cumulative(values) or headers.is_total(header)):
-        raise BadInput(
+        raise RunningTotal(
             f"{place} looks like a running total; set `cumulative: true`, "
             "or false if each row holds only its own rain"
         )

@@ -30,4 +30,5 @@ def _recent(time: Ints, share: float, stated: int | None, alone: int) -> Ints:
     if (steps != steps[0]).any():
         recent = pl.Series(steps).rolling_quantile(share, "lower", RECENT, min_samples=1)
         steps = recent.to_numpy().astype(np.int64)
-    return np.maximum(np.concatenate([steps[:1], steps]), stated or 0)
+    usual: Ints = np.maximum(np.concatenate([steps[:1], steps]), stated or 0)
+    return usual

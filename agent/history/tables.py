@@ -31,6 +31,7 @@ class Table:
     title: str
     separator: str  # empty for a workbook
     rows: pl.DataFrame  # columns "0", "1" and so on of text, and "line"
+    sheet: str = ""
     parsed: dict[Hashable, Ints] = field(default_factory=dict)  # times, by how they were read
 
     def __len__(self) -> int:
@@ -162,7 +163,7 @@ def _sheets(path: Path, wanted: str | None) -> list[Table]:
             rows = cells.select(pl.nth(i).alias(str(i)) for i in range(width))
             rows = rows.with_row_index("line", 1)[layout.first :]
             place = path.with_name(f"{path.name} [{name}]") if len(sheets) > 1 else path
-            tables.append(Table(place, layout.names, layout.title, "", rows))
+            tables.append(Table(place, layout.names, layout.title, "", rows, name))
     return tables
 
 
