@@ -1,0 +1,285 @@
+"""The default method: a few threshold rules in two tiers, each kept only if it holds up unseen.
+
+The whole search is repeated in each fold. A rule is credited with what the rule in its place
+did on the storms that the fold left out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from miner import candidates
+from miner.chance import SIGNIFICANCE, shifted_p_values
+from miner.clustering import Clustering, exact_kmeans
+from miner.findings import WARNING, WATCH, Finding, Findings
+from miner.outcomes import Goal, direction, noise
+from miner.scores import csi, episodes
+from miner.slopes import Slope
+from miner.storms import MIN_STORMS, folds, numbered, resampled
+from miner.table import Mapper, Table, tabulate
+from miner.thresholds import (
+    Attribute,
+    Item,
+    Ladder,
+    Pattern,
+    best_pattern,
+    holds,
+    ladder,
+    round_cuts,
+)
+from rules.features import Feature
+from rules.model import MinedRule
+from rules.readings import Bools, Ints
+
+MAX_RULES = 3  # that the search may add to a tier
+MAX_LADDERS = 48  # the search grows with the square of this
+MIN_LIFT = 1.5
+SURE = 0.9  # the share of resamples in which a further rule must help
+WARNING_CONFIDENCE = 0.5
+ORANGE_CONFIDENCE = 0.8
+ORANGE_STORMS = 5
+ORANGE_EPISODES = 0.6  # the lower bound on the share of separate warnings that are right
+
+
+@dataclass(frozen=True)
+class Tier:
+    patterns: tuple[Pattern, ...] = ()
+    unseen: tuple[Bools, ...] = ()  # for each pattern, where its stand-ins held in the folds
+
+    def warned(self, rows: int) -> Bools:
+        warned: Bools = np.logical_or.reduce([np.zeros(rows, bool), *self.unseen])
+        return warned
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The rows, with their storms and folds."""
+
+    table: Table
+    goal: Goal
+    storm: Ints
+    folds: list[tuple[Bools, Bools]]
+
+    def grow(self, ladders: Sequence[Ladder], given: Tier, min_confidence: float) -> Tier:
+        """Adds rules to a tier for as long as each one helps on unseen storms."""
+        rows = len(self.storm)
+        everything = np.ones(rows, bool)
+        learning = [everything, *(learn for learn, _ in self.folds)]
+        tier, warned = given, [holds(given.patterns, rows)] * len(learning)
+        for _ in range(MAX_RULES):
+            best, best_found = tier, []
+            for size in (1, 2):
+                found = []
+                for rows_used, already in zip(learning, warned, strict=True):
+                    pattern = best_pattern(
+                        ladders,
+                        self.storm,
+                        rows_used,
+                        already,
+                        size=size,
+                        min_storms=MIN_STORMS - (rows_used is not everything),
+                        min_confidence=min_confidence,
+                    )
+                    found.append(pattern)
+                    if not found[0]:
+                        break
+                if not found[0]:
+                    continue
+                held = [holds([pattern] if pattern else [], rows) for pattern in found]
+                tests = zip(held[1:], self.folds, strict=True)
+                unseen = np.logical_or.reduce([each & test for each, (_, test) in tests])
+                grown = Tier((*tier.patterns, found[0]), (*tier.unseen, unseen))
+                if self._helps(tier, grown, min_confidence) and self.csi(grown) > self.csi(best):
+                    best, best_found = grown, held
+            if best is tier:
+                break
+            tier, warned = best, [a | b for a, b in zip(warned, best_found, strict=True)]
+        return tier
+
+    def csi(self, tier: Tier) -> float:
+        return csi(tier.warned(len(self.storm)), self.table.truth)
+
+    def storms(self, warned: Bools) -> int:
+        return len(np.unique(self.storm[warned & self.table.truth]))
+
+    def _helps(self, tier: Tier, grown: Tier, min_confidence: float) -> bool:
+        times, truth = self.table.times, self.table.truth
+        old, new = tier.warned(len(times)), grown.warned(len(times))
+        added = new & ~old
+        if self.storms(added) < MIN_STORMS - 1:
+            return False
+        if truth[added].mean() < max(min_confidence, MIN_LIFT * truth[~old].mean()):
+            return False
+        marks = (old & truth, old | truth, new & truth, new | truth)
+        hits, tried, new_hits, new_tried = resampled(times, truth, self.goal.gap, *marks)
+        return not tier.patterns or bool(np.mean(new_hits * tried > hits * new_tried) >= SURE)
+
+
+def find_rules(slopes: Sequence[Slope], goal: Goal, mapper: Mapper = map) -> Findings:
+    spans = (s.time[-1] - s.time[1] for slope in slopes for s in slope.series.values())
+    causes = candidates.causes(slopes, int(max(spans, default=0)))
+    speeds = candidates.speeds(slopes, goal)
+    table = tabulate(slopes, goal, [*causes, *speeds], mapper)
+    storm = numbered(table.times, table.truth, goal.gap)
+    shown = [*speeds[:1], *candidates.published(slopes, goal)]
+    found = Findings(goal, len(storm), int(storm.max(initial=-1)) + 1)
+    if found.storms < MIN_STORMS:
+        note = f"Too little evidence: a rule needs {MIN_STORMS} separate storms of this kind."
+        return replace(found, notes=(note,), clusters=_clusters(table, shown))
+
+    trial = Trial(table, goal, storm, list(folds(table.times, table.truth, goal.gap, goal.horizon)))
+    related = _related(table, causes)
+    attributes = _attributes(slopes, table)
+    moving = _speed_ladders(table, speeds, goal)
+    watch = trial.grow([*related, *attributes], Tier(), 0)
+    warning = trial.grow(
+        [*moving, *related, *attributes], _persistence(trial, moving), WARNING_CONFIDENCE
+    )
+    tiers = {WATCH: watch, WARNING: warning if warning.patterns else watch}
+
+    notes = []
+    if not causes:
+        notes.append("No watch rule: there is no rain or level on record to learn from.")
+    elif not related:
+        notes.append("No watch rule: neither rain nor a level leads this more than chance would.")
+    elif not watch.patterns:
+        notes.append("No watch rule: too little evidence, as none held up on unseen storms.")
+    if goal.velocity_mm_per_day < goal.noise_mm_per_day:
+        notes.append(
+            f"{goal.sensor} scatters by up to {goal.noise_mm_per_day:g} mm/day, so some of its "
+            "fast rows are noise. No rule rests on a lower speed alone."
+        )
+    used = [i.ladder.subject for t in tiers.values() for p in t.patterns for i in p]
+    return replace(
+        found,
+        rules=_findings(trial, tiers),
+        notes=tuple(notes),
+        clusters=_clusters(table, [*shown, *(f for f in used if isinstance(f, Feature))]),
+        scores={name: {"cross_validated_csi": round(trial.csi(t), 4)} for name, t in tiers.items()},
+    )
+
+
+def _clusters(table: Table, features: Sequence[Feature]) -> dict[Feature, Clustering]:
+    return {f: exact_kmeans(table.value(f)) for f in features if f in table.known}
+
+
+def _related(table: Table, causes: Sequence[Feature]) -> list[Ladder]:
+    """Thresholds for the sensors that lead the movement. Rain counts upwards only."""
+    ways = [(f, 1) for f in causes] + [(f, -1) for f in causes if f.measure in ("value", "change")]
+    signed = (sign * table.value(feature) for feature, sign in ways)
+    chance = shifted_p_values(table.response, signed, table.slope)
+    leading = {f.sensor for (f, _), p in zip(ways, chance, strict=True) if p <= SIGNIFICANCE}
+    kept = [i for i in np.argsort(chance, kind="stable") if ways[i][0].sensor in leading]
+    ladders = (
+        ladder(feature, sign, round_cuts(sign * table.value(feature)), table.at_least[feature])
+        for feature, sign in (ways[i] for i in sorted(kept[:MAX_LADDERS]))
+    )
+    return [each for each in ladders if len(each.cuts)]
+
+
+def _speed_ladders(table: Table, speeds: Sequence[Feature], goal: Goal) -> list[Ladder]:
+    """Thresholds that each feature's own noise does not reach."""
+    ladders = []
+    for feature in speeds:
+        seen = table.value(feature)
+        sign = goal.direction if feature.sensor == goal.sensor else direction(seen)
+        if feature == goal.speed:
+            least = goal.noise_mm_per_day
+        else:
+            each = (table.slope == slope for slope in np.unique(table.slope))
+            least = max(noise(table.times[i], sign * seen[i], feature.window) for i in each)
+        cuts = [least, *(cut for cut in round_cuts(sign * seen) if cut > least)]
+        if least:
+            ladders.append(ladder(feature, sign, cuts, seen))
+    return ladders
+
+
+def _attributes(slopes: Sequence[Slope], table: Table) -> list[Ladder]:
+    ladders = []
+    for pair in sorted({pair for slope in slopes for pair in slope.attributes.items()}):
+        has = np.array([pair in slope.attributes.items() for slope in slopes])
+        if not has.all():
+            ladders.append(ladder(Attribute(*pair), 1, [1], has[table.slope].astype(float)))
+    return ladders
+
+
+def _persistence(trial: Trial, moving: Sequence[Ladder]) -> Tier:
+    """The rule to beat: it is moving fast now. Nothing in it is fitted, so every row is unseen.
+
+    Where noise alone reaches that speed, a longer window must show movement too.
+    """
+    goal, truth = trial.goal, trial.table.truth
+    fast = goal.velocity_mm_per_day
+    if not goal.sensor:
+        return Tier()
+    own = [
+        (each.subject.window, each)
+        for each in moving
+        if isinstance(each.subject, Feature) and each.subject.sensor == goal.sensor
+    ]
+    pattern = [Item(ladder(goal.speed, goal.direction, [fast], trial.table.value(goal.speed)), 1)]
+    if fast < goal.noise_mm_per_day:
+        steady = [e for window, e in own if window > goal.speed.window and e.cuts[0] <= fast]
+        if not steady:
+            return Tier()
+        pattern.append(Item(steady[0], 1))
+    held = holds([tuple(pattern)], len(truth))
+    if held.any() and not held.all() and truth[held].mean() >= MIN_LIFT * truth[~held].mean():
+        return Tier((tuple(pattern),), (held,))
+    return Tier()
+
+
+def _findings(trial: Trial, tiers: dict[str, Tier]) -> tuple[Finding, ...]:
+    found: dict[Pattern, Finding] = {}
+    for name, tier in tiers.items():
+        kept = 0
+        for pattern, unseen in zip(tier.patterns, tier.unseen, strict=True):
+            if pattern not in found:
+                kept += 1
+                found[pattern] = _finding(
+                    trial, f"{trial.goal.name} {name} {kept}", pattern, unseen
+                )
+            found[pattern].rule.evidence["tiers"].append(name)
+    return tuple(found.values())
+
+
+def _finding(trial: Trial, name: str, pattern: Pattern, unseen: Bools) -> Finding:
+    times, truth = trial.table.times, trial.table.truth
+    held = holds([pattern], len(times))
+    confidence, unseen_confidence = float(truth[held].mean()), float(truth[unseen].mean())
+    right, issued = episodes(times, unseen, truth, trial.goal.gap)
+    earned = (
+        min(confidence, unseen_confidence) >= ORANGE_CONFIDENCE
+        and trial.storms(unseen) >= ORANGE_STORMS
+        and _lower_bound(right, issued) >= ORANGE_EPISODES
+    )
+    level: Literal["yellow", "orange"] = "orange" if earned else "yellow"
+    rule = MinedRule(
+        name,
+        level,
+        tuple(str(item) for item in pattern if isinstance(item.ladder.subject, Feature)),
+        str(trial.goal),
+        support=round(float(np.mean(held & truth)), 6),
+        confidence=round(confidence, 4),
+        lift=round(confidence / float(truth.mean()), 2),
+        evidence={
+            "tiers": [],
+            "storms": trial.storms(held),
+            "cross_validated": {
+                "confidence": round(unseen_confidence, 4),
+                "storms": trial.storms(unseen),
+                "warnings": issued,
+                "warnings_right": right,
+            },
+        },
+    )
+    subjects = (item.ladder.subject for item in pattern)
+    return Finding(rule, tuple(each for each in subjects if isinstance(each, Attribute)))
+
+
+def _lower_bound(right: int, tried: int, z: float = 1.645) -> float:
+    """Wilson's one-sided 95% bound on a share."""
+    spread = z * (right * (tried - right) / tried + z**2 / 4) ** 0.5
+    return float((right + z**2 / 2 - spread) / (tried + z**2))

@@ -1,0 +1,55 @@
+"""Simulated slopes, whose cause of movement is known."""
+
+import numpy as np
+
+from miner.slopes import Slope
+from rules.readings import Readings
+from rules.times import DAY, parse_time
+
+START = parse_time("2001-01-01")
+
+
+def trailing(values, rows):
+    running = np.cumsum(values)
+    return running - np.concatenate([np.zeros(rows), running[:-rows]])
+
+
+def rainfall(random, days, every=DAY):
+    """Storms of a few days, more of them in winter."""
+    season = 1 + 0.7 * np.cos(np.arange(days) * 2 * np.pi / 365.25)
+    wet = trailing(random.random(days) < 0.08 * season, 3) > 0
+    daily = wet * random.exponential(14, days)
+    if every >= DAY:
+        return np.round(trailing(daily, every // DAY)[every // DAY - 1 :: every // DAY], 1)
+    parts = random.exponential(1, (days, DAY // every))
+    return np.round(daily[:, None] * parts / parts.sum(1, keepdims=True), 3).ravel()
+
+
+def slope(rain, mm_per_day, random, every=DAY, noise_mm=0.3, name="simulated", level=None, **more):
+    times = START + every * np.arange(1, len(rain) + 1)
+    moved = np.cumsum(mm_per_day * every / DAY) + random.normal(0, noise_mm, len(rain))
+    kinds = {"R": "rain", "E": "displacement"}
+    readings = {"R": Readings.of(times, rain, every, every), "E": Readings.of(times, moved, every)}
+    if level is not None:
+        kinds["L"], readings["L"] = "level", Readings.of(times, level, every)
+    return Slope(name, kinds, readings, **more)
+
+
+def planted(seed, days=2200, every=DAY, week_mm=110, **more):
+    """It moves 20 mm a day, from two days after a week's rain reaches `week_mm`."""
+    random = np.random.default_rng(seed)
+    rain = rainfall(random, days, every)
+    soaked = np.roll(trailing(rain, 7 * DAY // every) >= week_mm, 2 * DAY // every)
+    return slope(rain, 0.1 + 20 * soaked, random, every, **more)
+
+
+def unrelated(seed, days=2200):
+    """It moves in bursts, or in long wandering spells, that owe nothing to its rain."""
+    random = np.random.default_rng(seed)
+    rain = rainfall(random, days)
+    if seed % 2:
+        speed = 20.0 * (trailing(random.random(days) < 0.008, 6) > 0)
+    else:
+        wander = np.convolve(random.normal(size=days + 200), 0.96 ** np.arange(201), "valid")
+        speed = 2 * np.exp(1.1 * wander / wander.std())
+    return slope(rain, speed, random)
