@@ -7,7 +7,9 @@ import numpy as np
 from rules.readings import Floats, Ints
 
 LEAST_FIT = 0.8  # the share of the variance of 1/v that the line must explain
-MARGIN = 2.0  # 1/v is seldom quite straight: the time left may be out by this factor
+# 1/v is seldom quite straight. Under Voight's law the true time left is 1/(α − 1) of what the
+# tangent gives: 2/3 to 2 for α from 2.5 to 1.5. The range adds a margin for noise to that.
+SOONER, LATER = 0.5, 3.0
 
 
 class Forecast(NamedTuple):
@@ -40,7 +42,7 @@ def combine(now: int, failures: Floats, steps: Ints) -> Forecast:
     left = np.maximum(failures - now, 0)
     finest = steps.argmin()
     return Forecast(
-        now + int(left.min() / MARGIN),
+        now + int(SOONER * left.min()),
         now + int(left[finest]),
-        now + int(MARGIN * left.max() + steps[finest]),
+        now + int(LATER * left.max() + steps[finest]),
     )

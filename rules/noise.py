@@ -2,25 +2,31 @@
 
 import numpy as np
 
+from rules.criteria import Criteria
 from rules.readings import Floats, Ints
 from rules.series import Series, edges
 from rules.times import DAY, HOUR, MINUTE
+from rules.trends import STALEST
 
 # Noise is the worst seen at these spacings: scatter, multipath and the daily cycle.
 LAGS = np.array([MINUTE, 20 * MINUTE, 8 * HOUR])
 SAMPLES = 48  # at each spacing
-ENOUGH = 12  # with fewer samples the largest reversal is taken, not the upper quartile
-WEEKS = 26  # from which creep is learned
+ENOUGH = 8  # reversals, for an upper quartile
 WEEK = 7 * DAY
+CREEP_AGES = np.arange(28, 3, -1) * WEEK  # it is learned from half a year, less the last month
+CREEP_WEEKS = 8  # or from at least this many
 
 
-def noise_mm(series: Series, ends: Ints, every: Ints, slack: int) -> Floats:
-    """The noise up to each of `ends`, which are at most `slack` before the last reading.
+def noise_mm(series: Series, criteria: Criteria, ends: Ints, every: Ints) -> Floats:
+    """The noise up to each of `ends`, which are at most STALEST before the last reading.
 
     It is measured from reversals: how far a reading lies outside the range of the one before and
     the one after. A slope moves one way, so neither movement nor a step can raise it. For white
-    noise the upper quartile of reversals is close to the standard deviation.
+    noise the upper quartile of reversals is close to the standard deviation. Until there are
+    enough for that, the largest stands in.
     """
+    if criteria.noise_mm is not None:
+        return np.full(len(ends), criteria.noise_mm)
     lag = np.maximum(LAGS[:, None], _whole(every)).ravel()
     anchor = (np.tile(ends, len(LAGS)) - 1) // lag * lag
     order = np.lexsort((anchor, lag))
@@ -28,11 +34,13 @@ def noise_mm(series: Series, ends: Ints, every: Ints, slack: int) -> Floats:
     fresh[1:] = (np.diff(anchor[order]) != 0) | (np.diff(lag[order]) != 0)
     lag, anchor = lag[order[fresh], None], anchor[order[fresh], None]
     ages = np.arange(SAMPLES, -1, -1) * lag
-    rows = series.taken(edges(anchor, ages, slack + lag))
-    noise = np.empty(len(order))
-    noise[order] = _reversal(series, rows)[fresh.cumsum() - 1]
-    worst: Floats = noise.reshape(len(LAGS), -1).max(0)
-    return worst
+    rows = series.taken(edges(anchor, ages, STALEST + lag))
+    line = np.empty((len(LAGS), len(ends)), np.int64)
+    line.flat[order] = fresh.cumsum() - 1
+    quartile, largest, count = _reversals(series, rows)
+    enough = count[line] >= ENOUGH
+    noise: Floats = np.where(enough.any(0), quartile[line] * enough, largest[line]).max(0)
+    return noise
 
 
 def _whole(every: Ints) -> Ints:
@@ -41,8 +49,8 @@ def _whole(every: Ints) -> Ints:
     return np.minimum(every // unit * unit, 100 * DAY)
 
 
-def _reversal(series: Series, rows: Ints) -> Floats:
-    """The typical reversal along each line of rows. A gap repeats a row, which counts once."""
+def _reversals(series: Series, rows: Ints) -> tuple[Floats, Floats, Ints]:
+    """Their upper quartile, largest and count in each line of rows. Gaps repeat a row."""
     change = np.diff(series.value(rows))
     real = (np.diff(rows) > 0) & (rows[:, :-1] > 0)
     line = np.arange(len(rows))
@@ -52,22 +60,21 @@ def _reversal(series: Series, rows: Ints) -> Floats:
     size = np.minimum(np.abs(before), np.abs(after)) * (counted & (before * after < 0))
     size.sort()
     count = counted.sum(1)
-    typical: Floats = size[line, -1 - np.where(count < ENOUGH, 0, count // 4)]
-    return typical
+    return size[line, -1 - count // 4], size[:, -1], count
 
 
 def creep_mm_per_day(series: Series, ends: Ints) -> Floats:
     """The lower quartile of weekly speeds, so that months of movement leave it as it was.
 
-    It is 0 until four weeks are on record.
+    It is 0 until there are enough.
     """
     days, position = np.unique((ends - 1) // DAY * DAY, return_inverse=True)
-    bounds = series.taken(days[:, None] - np.arange(WEEKS, -1, -1) * WEEK)
+    bounds = series.taken(days[:, None] - CREEP_AGES)
     weeks = series.means(bounds[:, :-1], bounds[:, 1:], bounds[:, -1:])
     known = (weeks.count[:, 1:] > 0) & (weeks.count[:, :-1] > 0)
     known &= series.joined[bounds[:, 2:]] == series.joined[bounds[:, :-2]]
     speed = np.abs(np.diff(weeks.value)) / np.maximum(np.diff(weeks.time), 1) * DAY
     speed = np.sort(np.where(known, speed, np.inf))
     count = known.sum(1)
-    creep: Floats = np.where(count >= 3, speed[np.arange(len(days)), count // 4], 0.0)[position]
-    return creep
+    quartile = speed[np.arange(len(days)), count // 4]
+    return np.where(count >= CREEP_WEEKS, quartile, 0.0)[position]

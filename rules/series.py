@@ -24,8 +24,13 @@ GRIDS = (
 LONGEST_LOOK_BACK = GRIDS[-1][0]
 MICRO = 1_000_000  # values are held in millionths
 
-_COLUMNS = 9
-_AT, _TIME, _VALUE, _EVERY, _JOINED, _COUNT, _TOTAL, _TIMES, _COVERED = range(_COLUMNS)
+RECENT = 8  # the last rows, which thinning always keeps
+# A lurch is a change by this much more than a multiple of the pace of the five before it.
+LURCH_MM, LURCH_PACES = 12, 3
+
+_COLUMNS = 11
+_AT, _TIME, _VALUE, _EVERY, _JOINED = range(5)
+_COUNT, _TOTAL, _TIMES, _COVERED, _LURCHED, _LURCHED_TOTAL = range(5, _COLUMNS)
 _AGES, _STEPS = np.array(GRIDS).T
 
 
@@ -75,6 +80,8 @@ class Series:
         return len(self.at)
 
     def append(self, readings: Readings, usable_from: Ints, joined: Ints) -> None:
+        if not len(readings):
+            return
         old, new = len(self), len(self) + len(readings)
         if new > self._buffer.shape[1]:
             self._buffer = np.empty((_COLUMNS, new + min(new // 4, 4096) + 16), np.int64)
@@ -84,8 +91,11 @@ class Series:
         added[_AT], added[_TIME], added[_VALUE] = usable_from, readings.time, micros
         added[_EVERY], added[_JOINED], added[_COUNT] = readings.every, joined, 1
         added[_TOTAL], added[_TIMES], added[_COVERED] = micros, readings.time, readings.span
-        sums = self._buffer[_COUNT:, old - 1 : new]
+        recent = np.maximum(np.arange(old - 6, new), 1)
+        added[_LURCHED] = _lurches(self._buffer[_TIME][recent], self._buffer[_VALUE][recent])
+        sums = self._buffer[_COUNT:_LURCHED_TOTAL, old - 1 : new]
         sums.cumsum(axis=1, out=sums)
+        added[_LURCHED_TOTAL] = added[_LURCHED].cumsum() + self._buffer[_LURCHED_TOTAL, old - 1]
         self._use(new)
 
     def thin(self) -> None:
@@ -93,6 +103,7 @@ class Series:
         if len(self) < self._thinned + 1000:
             return
         keep = _needed(self.at) | _needed(self.time)
+        keep[-RECENT:] = True
         self._buffer = np.ascontiguousarray(self.table[:, keep])
         self._thinned = self._buffer.shape[1]
         self._use(self._thinned)
@@ -155,6 +166,23 @@ class Series:
             (times - count * self.at[origin]) / divisor,
             (total - count * self.table[_VALUE][origin]) / divisor / MICRO,
         )
+
+    def lurched(self, after: Ints, last: Ints, origin: Ints) -> Floats:
+        """The share of `means(...).value` that came in lurches, as steps and wrong fixes do."""
+        count, total = (
+            self.table[c][last] - self.table[c][after] for c in (_COUNT, _LURCHED_TOTAL)
+        )
+        lurched: Floats = (total - count * self.table[_LURCHED][origin]) / np.maximum(count, 1)
+        return lurched / MICRO
+
+
+def _lurches(time: Ints, micros: Ints) -> Ints:
+    """For each value after the sixth, its change if that was a lurch, otherwise 0."""
+    change, elapsed = micros[1:] - micros[:-1], np.maximum(time[1:] - time[:-1], 1)
+    pace = np.abs(change) / elapsed
+    median = np.sort(pace[np.arange(len(pace) - 5)[:, None] + np.arange(5)])[:, 2]
+    lurch = np.abs(change[5:]) > LURCH_MM * MICRO + LURCH_PACES * median * elapsed[5:]
+    return np.where(lurch, change[5:], 0)
 
 
 def _needed(stamps: Ints) -> Bools:

@@ -1,48 +1,70 @@
-"""Finds sudden displacements that screening has confirmed, whatever the slope does next."""
-
-from dataclasses import dataclass
+"""Sudden displacements that later readings confirm, whatever the slope does next."""
 
 import numpy as np
 
+from rules.criteria import EVIDENCE, Criteria, Finding
+from rules.levels import Raised
+from rules.noise import noise_mm
 from rules.readings import Bools, Floats, Ints
 from rules.series import Series, edges
-from rules.times import DAY, HOUR, MINUTE
+from rules.times import DAY, HOUR, MINUTE, roughly
 from rules.trends import FIRST_READINGS
 
+CONFIRMING = 3  # readings in a row, for more than yellow
 # A reading that is back where it stood this long ago has ended a fault, not begun a movement.
 EARLIER = np.array([0, 2 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY, 4 * DAY, 16 * DAY])
 NEAR_ZERO = 0.1  # of the value before
-
-
-@dataclass(frozen=True)
-class Steps:
-    position: Ints
-    size_mm: Floats
-    since: Ints  # when the reading before it was taken
-    speed: Floats  # mm/day
 
 
 def rezeroed(before: Floats, after: Floats) -> Bools:
     return np.abs(after) <= NEAR_ZERO * np.abs(before)
 
 
-def find_steps(series: Series, rows: Ints, least_mm: float) -> Steps:
-    """Where a reading lies that far from the one two readings, or a minute, before it."""
+def step_findings(
+    series: Series, criteria: Criteria, rows: Ints, cleared: int
+) -> dict[str, Finding]:
+    """Compares the last three readings with the one before them, or a minute before if older."""
     time, value = series.time[rows], series.value(rows)
-    reach = np.maximum(series.every[rows] * 3 // 2, MINUTE)
-    before = series.taken(edges(time, reach))
-    before = np.minimum(np.maximum(before, 1), rows)
-    i = np.flatnonzero(np.abs(value - series.value(before)) >= least_mm)
-    if not len(i):
-        return Steps(i, value[i], time[i], value[i])
-    i = i[
-        (series.joined[before[i]] == series.joined[rows[i]])
-        & (series.count[rows[i]] >= FIRST_READINGS)
-        & ~rezeroed(series.value(before[i]), value[i])
-    ]
-    earlier = series.taken(edges(time[i, None], reach[i, None] + EARLIER))
-    comparable = (earlier > 0) & (series.joined[earlier] == series.joined[rows[i], None])
-    earlier = np.where(comparable, earlier, before[i, None])
-    size = np.abs(value[i, None] - series.value(earlier)).min(1)
-    since = series.time[before[i]]
-    return Steps(i, size, since, size / np.maximum(time[i] - since, 1) * DAY)
+    before = np.minimum(series.taken(edges(time, np.array(MINUTE))), rows - CONFIRMING)
+    before = np.maximum(before, rows > 0)
+    least = min(criteria.least_mm, criteria.jump_mm, criteria.gone_mm / 2)
+    found = np.flatnonzero(np.abs(value - series.value(before)) >= least)
+    if not len(found):
+        return {}
+    now, then = rows[found], before[found]
+    real = (series.joined[then] == series.joined[now]) & (series.count[now] >= FIRST_READINGS)
+    real &= ~rezeroed(series.value(then), value[found])
+    since = series.time[then]
+    elapsed = np.maximum(time[found] - since, 1)
+    earlier = series.taken(edges(time[found, None], elapsed[:, None] + EARLIER))
+    comparable = (earlier > 0) & (series.joined[earlier] == series.joined[now, None])
+    earlier = np.where(comparable, np.minimum(earlier, then[:, None]), then[:, None])
+    earlier[:, 0] = then
+    latest = series.value(np.maximum(now[:, None] - np.arange(CONFIRMING), 0))
+    distance = np.abs(latest[:, :, None] - series.value(earlier)[:, None, :]).min(2) * real[:, None]
+    seen, confirmed = distance[:, 0], distance.min(1)
+    noise = noise_mm(series, criteria, time[found], series.every[now])
+    new = since >= cleared
+
+    def finding(size: Floats, level: Raised, least: float, speed: float, then: str = "") -> Finding:
+        threshold = np.maximum(least, EVIDENCE[level].noises * noise)
+        holds = np.zeros(len(rows), bool)
+        # Over a gap, or between sparse readings, ordinary creep adds up to a step.
+        holds[found] = (size >= threshold) & (size / elapsed * DAY >= speed)
+
+        def reason(position: int) -> str:
+            i = found.searchsorted(position)
+            return (
+                f"moved {size[i]:,.0f} mm within {roughly(elapsed[i])} "
+                f"(threshold {threshold[i]:,.0f} mm, noise {noise[i]:.1f} mm){then}"
+            )
+
+        return Finding(holds, reason)
+
+    c = criteria
+    return {
+        "step": finding(seen, "yellow", c.least_mm, c.moving_mm_per_day),
+        "displaced": finding(confirmed, "orange", c.gone_mm / 2, c.fast_mm_per_day),
+        "jumped": finding(seen * new, "orange", c.jump_mm, c.fast_mm_per_day, " and fell silent"),
+        "gone": finding(confirmed * new, "red", c.gone_mm, c.very_fast_mm_per_day),
+    }

@@ -25,17 +25,18 @@ STEPS = [
 EVEN = (1, 1, 1, 1, 1, 1, 1, 1)
 TAPERED = (21, 13, 8, 5, 3, 2, 1, 1)
 # The latest gains may be judged alone, but the fewer they are, the more they must add up to.
-GAINS = {7: 1.0, 5: 4.0, 3: 15.0}
+GAINS = {7: 1.0, 5: 4.0, 3: 25.0}
+LURCHING = 25.0  # the same for movement that comes mostly in lurches, as wrong fixes do
 FIRST_READINGS = 6  # before which nothing is known of the noise
 SPEEDING_UP = 1.5  # the later speeds over the earlier, in a window that accelerates
+LATEST_SPEED = 3.0  # its last speed is believed up to this multiple of the least of three
 STALEST = HOUR  # a window is moved on every quarter of its step, and at least this often
 
 _WINDOWS = [(s, EVEN) for s in STEPS] + [(s, TAPERED) for s in STEPS if s <= 8 * DAY]
 _STEP = np.array([step for step, _ in _WINDOWS])
 # The last part is cut to half, so that readings a step apart fall in the middle of their parts.
 _AGES = np.array([np.cumsum(shape[::-1])[::-1] * step - step // 2 for step, shape in _WINDOWS])
-_GRID = np.minimum(_STEP // 4 // np.where(_STEP < HOUR, SECOND, MINUTE), STALEST)
-_GRID = np.minimum(_GRID * np.where(_STEP < HOUR, SECOND, MINUTE), STALEST)
+_GRID = np.minimum(_STEP // 4 // SECOND * SECOND, STALEST)
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Trends:
     readings: Ints  # in its emptiest part
     speed: Floats  # mm/day: the least of its last three
     earlier_speed: Floats
+    latest_speed: Floats
     failure: Floats  # by inverse velocity, where it accelerates; otherwise NaN
 
     def __len__(self) -> int:
@@ -106,18 +108,20 @@ def find_trends(series: Series, rows: Ints, least_mm: float, slowest: float) -> 
         faster = (speed if gains > 3 else velocity[:, 1]) >= SPEEDING_UP * earlier
         faster &= velocity[:, -1] > velocity[:, -3]
         left = time_left((time[:, 1:] + time[:, :-1]) / 2, velocity)
+        usual_gain = np.sort(gain[i, -gains:])[:, : gains // 2].mean(1)
+        lurched = series.lurched(bounds[i, -gains - 2 : -1], bounds[i, -gains - 1 :], row[i, None])
+        smooth = np.sort(gain[i, -gains:] - np.diff(lurched) * direction[i, None])[:, gains // 2]
         columns = (
             *(first[i], last[i], row[i], starts[i, -gains - 1], end[i], _STEP[window[i]]),
             *(direction[i], net[i]),
-            np.sort(gain[i, -gains:])[:, : gains // 2].mean(1) * gains,
-            np.full(len(i), burden),
+            usual_gain * gains,
+            np.where(smooth >= 0.75 * usual_gain, burden, LURCHING),
             count[i, -gains - 1 : -1].min(1),
-            *(speed, earlier),
+            *(speed, earlier, np.minimum(velocity[:, -1], LATEST_SPEED * speed)),
             np.where(faster, series.at[row[i]] + left, np.nan),
         )
         found.append([column[speed >= slowest] for column in columns])
-    trends = Trends(*map(np.concatenate, zip(*found, strict=True))) if found else None
-    return trends or None
+    return Trends(*map(np.concatenate, zip(*found, strict=True))) if found else None
 
 
 def _windows(series: Series, rows: Ints) -> tuple[Ints, Ints, Ints, Ints]:

@@ -29,7 +29,9 @@ class Instrument:
     wrong_fixes: float  # episodes a year
 
 
-WIRE = Instrument("wire, 10 s", "displacement", 10 * SECOND, (0.05, 1), (0.05, 0.5), (0.2, 1.5), (0.3, 4), 0.1, 0)  # fmt: skip
+WIRE = Instrument(
+    "wire, 10 s", "displacement", 10 * SECOND, (0.05, 1), (0.05, 0.5), (0.2, 1.5), (0.3, 4), 0.1, 0
+)
 GNSS = Instrument("GNSS, 1 min", "gnss", MINUTE, (1, 4), (1, 5), (0.5, 2), (1, 5), 0.01, 24)
 INSTRUMENTS = (
     GNSS,
