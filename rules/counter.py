@@ -6,11 +6,13 @@ next one decides. The rain is then stamped at that later time: nothing looks ahe
 """
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+from datetime import time as TimeOfDay
 from math import inf, isfinite, nan
 from typing import TypeVar
 
 from rules.readings import Bools, Flag, Floats, Reading
-from rules.times import HOUR, MINUTE
+from rules.times import HOUR, MINUTE, moment, stamp
 
 Number = TypeVar("Number", float, Floats)
 
@@ -19,6 +21,7 @@ JITTER_MM = 1.0
 DIP_MM = 5.0  # a smaller fall is evaporation or a correction, and is made up before more counts
 STARTLING_MM = 5.0
 STARTLING_MM_PER_HOUR = 120.0
+CLOCK_SLACK = 15 * MINUTE  # between a gauge that clears itself and whatever reads it
 LONG_SILENCE = HOUR  # or four usual steps: rain before a restart in one is unknown
 LONGEST_RUN_TO_WRAP_MM = 100.0  # from further below the modulus, a fall is taken as a restart
 
@@ -58,6 +61,15 @@ class Counter:
             self.before_reset = None
         return Reading(time, round(rain, 6), every, span, int(flags), (total,))
 
+    def clear_due(self, time: int, clears_at: TimeOfDay | None, zone: tzinfo) -> bool:
+        """Whether a gauge that clears itself daily may have done so since the last total."""
+        if clears_at is None:
+            return False
+        latest = moment(time + CLOCK_SLACK, zone)
+        clearing = datetime.combine(latest.date(), clears_at, zone)
+        clearing -= timedelta(days=clearing > latest)
+        return stamp(clearing) >= self.time - CLOCK_SLACK
+
     def is_plain(self, rise: Floats, total: Floats) -> Bools:
         """Which rises above a believed total are rain beyond doubt, however soon they come."""
         most = min(STARTLING_MM, self.max_mm_per_hour * (MINUTE / HOUR))
@@ -78,6 +90,7 @@ class Counter:
         hours = max(span, MINUTE) / HOUR
         most = min(self.max_mm_per_hour * hours, record_mm(hours))
         if clear_due and rise < 0 <= total <= most:
+            self.before_reset = last
             return total, Flag.RESET
         if -DIP_MM <= rise < 0 and total > last / 2:
             return 0.0, 0

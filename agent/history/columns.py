@@ -61,7 +61,7 @@ def measured_columns(table: Table, stated_time: Sequence[str] = ()) -> list[int]
         if column not in times
         and not headers.is_station(name)
         and not re.fullmatch(_COUNTERS, headers.words(name))
-        and table.rows[str(column)].str.contains(r"^\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*$").any()
+        and table.rows[str(column)].str.contains(r"^\s*[-+−]?[\d.,]+([eE][-+]?\d+)?(\s|$)").any()
     ]
 
 

@@ -20,4 +20,8 @@ def read_events(path: Path, zone: ZoneInfo) -> Ints:
         times = stamps_of(tables, FileSettings(), zone)
     except OrderUnsettled as error:
         raise BadInput(f"{str(error).partition(';')[0]}; write dates as 2024-05-17") from None
+    for table, time in zip(tables, times, strict=True):
+        for row in np.flatnonzero(time == NEVER).tolist():
+            if any(table.row(row)):
+                raise table.error(row, "this landslide has no date; write one such as 2024-05-17")
     return np.setdiff1d(np.concatenate(times), [NEVER])

@@ -8,7 +8,7 @@ from itertools import pairwise, zip_longest
 from agent.history.spellings import is_stamp
 
 NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
-_UNIT = re.compile(r"[(\[].*[)\]]|[cm]?m(/\w+)?|in|inch(es)?|ft|k?pa|v|s|sec", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[].*[)\]]|[cm]?m(/\w+)?|in|inch(es)?|ft|k?pa|v|s|sec|-", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -83,4 +83,4 @@ def _header(above: list[list[str]], width: int) -> tuple[list[str], list[list[st
 
 def _with_units(names: list[str], units: list[str]) -> list[str]:
     pairs = zip_longest(names[: _width(names)], units[: _width(names)], fillvalue="")
-    return [f"{name} ({unit.strip('()[]')})" if unit else name for name, unit in pairs]
+    return [f"{name} ({unit.strip('()[]')})" if unit.strip("-") else name for name, unit in pairs]

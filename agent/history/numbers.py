@@ -14,6 +14,7 @@ _NINES = (99999, 9999.99, 9999.9, 9999, 7999, 6999, 999.99, 999.9)
 MISSING = (*_NINES, *(-mark for mark in _NINES), -999)
 # The Japan Meteorological Agency follows a doubtful value with ), ] or #.
 _DOUBTFUL = r"^(--|[-\d.,]+) ?[)\]#]$"
+_SPREADSHEET_ERROR = r"^(#DIV/0!|Err:\d+)$"
 _WITH_POINT = r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?$"
 _WITH_COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$"
 
@@ -33,7 +34,7 @@ def numbers(
         distinct = cells.drop_nulls().unique()
         numeric = distinct.filter(
             distinct.str.contains(r"\d")
-            & ~distinct.str.contains(_DOUBTFUL)
+            & ~distinct.str.contains(f"{_DOUBTFUL}|{_SPREADSHEET_ERROR}")
             & ~distinct.str.to_lowercase().is_in(marks)
         )
         found = _parsed(table, column, numeric, decimal)
@@ -70,7 +71,7 @@ def _parsed(table: Table, column: int, cells: pl.Series, decimal: str | None) ->
         cell = table.cells(column)[row][:40]
         return table.error(row, f"'{cell}' under '{table.names[column]}' {cause}")
 
-    plain = cells.str.replace("−", "-", literal=True).str.strip_chars("'\"")
+    plain = cells.str.normalize("NFKC").str.replace("−", "-", literal=True).str.strip_chars("'\"")
     plain = plain.str.replace_all(r"(\d)[\s'’](\d{3})", "$1$2")
     point, comma = plain.str.contains(_WITH_POINT), plain.str.contains(_WITH_COMMA)
     if not (point | comma).all():
@@ -86,4 +87,7 @@ def _parsed(table: Table, column: int, cells: pl.Series, decimal: str | None) ->
         fits, plain = point, plain.str.replace_all(",", "", literal=True)
     if not fits.all():
         raise refuse(~fits, f"does not fit a column of numbers with a decimal {decimal}")
-    return plain.cast(pl.Float64, strict=False)
+    values = plain.cast(pl.Float64, strict=False)
+    if values.has_nulls():
+        raise refuse(values.is_null(), "is not a number")
+    return values

@@ -1,7 +1,6 @@
 """Rain in its three written forms, as increments that each know the time they cover."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -9,11 +8,10 @@ import numpy as np
 from agent.site import Sensor
 from rules.counter import Counter
 from rules.readings import Floats, Ints, Readings
-from rules.times import MINUTE, moment, stamp
+from rules.times import MINUTE
 
 DRY_STEP = 5 * MINUTE  # fine enough for a window of an hour to be known at any instant
 MAX_DRY_READINGS = 10_000_000
-CLOCK_SLACK = 10 * MINUTE  # between a gauge that clears itself and the logger
 
 
 def looks_cumulative(values: Floats) -> bool:
@@ -36,7 +34,7 @@ def from_totals(time: Ints, total: Floats, every: Ints, sensor: Sensor, zone: Zo
             row = doubtful
         while row < len(time) and (row == doubtful or counter.total != total[row - 1]):
             now = int(time[row])
-            due = _clear_due(sensor, zone, counter.time, now)
+            due = counter.clear_due(now, sensor.clears_at, zone)
             reading = counter.take(now, float(total[row]), int(every[row]), due)
             rain[row], span[row], flags[row] = reading.value, reading.span, reading.flags
             row += 1
@@ -65,12 +63,3 @@ def tips_between(count: Floats) -> Floats:
     """From a running count, whose first row is only its baseline. A relaunch counts from 0."""
     rise = np.diff(count, prepend=count[0])
     return np.where(rise < 0, np.where(count < (count - rise) / 2, count, 0), rise)
-
-
-def _clear_due(sensor: Sensor, zone: ZoneInfo, last: int, now: int) -> bool:
-    if sensor.clears_at is None:
-        return False
-    latest = moment(now + CLOCK_SLACK, zone)
-    clearing = datetime.combine(latest.date(), sensor.clears_at, zone)
-    clearing -= timedelta(days=clearing > latest)
-    return stamp(clearing) >= last - CLOCK_SLACK

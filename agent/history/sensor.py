@@ -82,7 +82,7 @@ def _part(sensor: Sensor, table: Table, columns: list[int], time: Ints) -> Part:
     timeless = np.flatnonzero(time == NEVER)
     # Below the last time may stand a total. Above it, a value with no time would be lost.
     for row in timeless[timeless < len(time) - 1 - (time != NEVER)[::-1].argmax()][:1000].tolist():
-        cells = [(cell or "").strip() for cell in table.rows.drop("line").row(row)]
+        cells = table.row(row)
         remark = any(re.search(r"(?i)total|sum|mean|average|^#", cell) for cell in cells)
         if NUMBER.fullmatch(cells[columns[0]]) and not remark and cells[0] != "TOA5":
             raise table.error(row, f"'{cells[columns[0]]}' has no time that can be read")

@@ -10,7 +10,7 @@ CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
 _STAMP = re.compile(
     rf"(?P<date>(?:\d{{1,4}}|{_MONTH}){_BETWEEN}(?:\d\d?|{_MONTH}){_BETWEEN}\d{{1,4}}日?"
     rf"|\d{{4}}[-/]\d\d?|\d\d?/\d{{4}}|{_MONTH}[- ]\d{{4}}|(?:19|20)\d\d[01]\d[0-3]\d)"
-    rf"(?:(?P<gap>[T_]|,? +)(?P<clock>{CLOCK}|\d{{6}})"
+    rf"(?:(?P<gap>[T_]|,? +|(?<=^\d{{8}}))(?P<clock>{CLOCK}|[0-2]\d(?:[0-5]\d){{1,2}})"
     r"(?P<zone> ?(?:Z|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?|UTC|GMT))?)?",
     re.IGNORECASE,
 )
@@ -54,7 +54,7 @@ def _dates(parts: list[str]) -> dict[DateOrder | None, tuple[str, ...]]:
 
 def _clock(text: str) -> str:
     if ":" not in text:
-        return "%H%M%S" if text else ""
+        return "%H%M%S"[: len(text)]
     half = re.search(r"( ?)[ap]m", text, re.IGNORECASE)
     seconds = ":%S%.f" if re.search("[.,]", text) else ":%S" if text.count(":") == 2 else ""
     return f"%I:%M{seconds}{half[1]}%p" if half else f"%H:%M{seconds}"

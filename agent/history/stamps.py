@@ -127,14 +127,14 @@ def _from_text(
             return *_complete(table, cells, time, zoned), None
     unread = {order: int((time == NEVER).sum()) for order, (time, _) in read.items()}
     best = [order for order in read if unread[order] == min(unread.values())]
-    # With two-digit years, taking the year for the day scatters a month's rows over decades.
-    extent = {
-        order: np.ptp(time[time != NEVER])
-        for order in best
-        if (time := read[order][0]).max() > NEVER
-    }
-    if "ymd" in extent and len(extent) > 1:
-        best = [o for o in extent if extent[o] <= 40 * min(extent.values())]
+    if "ymd" in best:
+        # With two-digit years, taking the day for the year makes rows leap about by decades.
+        travel = {o: abs(np.diff(read[o][0][read[o][0] != NEVER])).sum() for o in best}
+        year_first = travel.pop("ymd")
+        if travel and year_first > 10 * min(travel.values()):
+            best.remove("ymd")
+        elif travel and 10 * year_first < min(travel.values()):
+            best = ["ymd"]
     time, zoned = _complete(table, cells, *read[best[0]])
     for other in best[1:]:
         if (differs := read[other][0] != time).any():

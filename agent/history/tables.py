@@ -30,7 +30,7 @@ class Table:
     names: list[str]
     title: str
     separator: str  # empty for a workbook
-    rows: pl.DataFrame  # columns "0", "1" and so on of text, and "line"
+    rows: pl.DataFrame  # "line", then columns of text: "0", "1" and so on
     sheet: str = ""
     parsed: dict[Hashable, Ints] = field(default_factory=dict)  # times, by how they were read
 
@@ -40,6 +40,9 @@ class Table:
     def cells(self, column: int) -> pl.Series:
         """Null where empty."""
         return self.rows[str(column)].str.strip_chars().replace("", None)
+
+    def row(self, row: int) -> list[str]:
+        return [(cell or "").strip() for cell in self.rows.row(row)[1:]]
 
     def only(self, rows: pl.Series | Bools) -> "Table":
         return replace(self, rows=self.rows.filter(rows), parsed={})
@@ -101,7 +104,8 @@ def _text(path: Path, encoding: str) -> list[Table]:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     head = text[:HEAD_CHARACTERS].split("\n")[:HEAD_ROWS]
-    splits = {mark: [_split(line, mark) for line in head] for mark in SEPARATORS}
+    records = _records(head)
+    splits = {mark: [_split(line, mark) for line in records] for mark in SEPARATORS}
     layouts = {mark: found for mark, rows in splits.items() if (found := find_layout(rows))}
     if not layouts:
         return []
@@ -132,6 +136,17 @@ def _text(path: Path, encoding: str) -> list[Table]:
         raise BadInput(f"{path}{place}: a quotation mark is out of place") from None
     rows = rows.with_row_index("line", layout.first + 1)
     return [Table(path, layout.names, layout.title, separator, rows)]
+
+
+def _records(lines: list[str]) -> list[str]:
+    """A quoted cell may run over a few lines. They are joined to its first, and left empty."""
+    records = list(lines)
+    for first, line in enumerate(records):
+        if line.count('"') % 2 and re.search(r'(^|[,;\t|])"', line):
+            rest = records[first + 1 : first + 10]
+            count = next((n for n, later in enumerate(rest, 1) if later.count('"') % 2), 0)
+            records[first : first + count + 1] = [" ".join([line, *rest[:count]]), *[""] * count]
+    return records
 
 
 def _split(line: str, separator: str) -> list[str]:

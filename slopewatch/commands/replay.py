@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
             print(f"{time}  {level:7}  {' | '.join(reasons)}".rstrip())
         changes += 1
         red_since = red_since or (time if level == "red" else "")
-    print(f"{count:,} readings, {changes:,} changes of level.", file=sys.stderr)
+    print(f"Readings: {count:,}. Changes of level: {changes:,}.", file=sys.stderr)
     if red_since:
         print(f"Red stays latched from {red_since}: nobody clears it in a replay.", file=sys.stderr)
     return 0
