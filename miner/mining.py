@@ -75,7 +75,7 @@ def mine_pooled(
     slopes = [slope.before(options.until) for slope in slopes]
     names = [shared_names(slope, slopes[0]) for slope in slopes]
     pooled = [slope.renamed(shared) for slope, shared in zip(slopes, names, strict=True)]
-    steps = options.steps or STUDIES.get(options.method)
+    steps = (options.steps or STUDIES[options.method]) if options.method in STUDIES else None
     findings = []
     for target in targets(pooled, options):
         progress(f"mining {target or 'landslides'}")

@@ -146,6 +146,8 @@ def find_rules(slopes: Sequence[Slope], goal: Goal, mapper: Mapper = map) -> Fin
         notes.append("No watch rule: neither rain nor a level leads this more than chance would.")
     elif not watch.patterns:
         notes.append("No watch rule: too little evidence, as none held up on unseen storms.")
+    if not tiers[WARNING].patterns:
+        notes.append("No warning rule: too little evidence that movement foretells it.")
     if goal.velocity_mm_per_day < goal.noise_mm_per_day:
         notes.append(
             f"{goal.sensor} scatters by up to {goal.noise_mm_per_day:g} mm/day, so some of its "
@@ -226,9 +228,9 @@ def _persistence(trial: Trial, moving: Sequence[Ladder]) -> Tier:
             return Tier()
         pattern.append(Item(steady[0], 1))
     held = holds([tuple(pattern)], len(truth))
-    if held.any() and not held.all() and truth[held].mean() >= MIN_LIFT * truth[~held].mean():
-        return Tier((tuple(pattern),), (held,))
-    return Tier()
+    if trial.storms(held) < MIN_STORMS - 1 or truth[held].mean() <= truth.mean():
+        return Tier()
+    return Tier((tuple(pattern),), (held,))
 
 
 def _findings(trial: Trial, tiers: dict[str, Tier]) -> tuple[Finding, ...]:

@@ -4,7 +4,9 @@ import argparse
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from threading import Event, Thread
 
 from tqdm import tqdm
 
@@ -65,11 +67,18 @@ def goal_options(args: argparse.Namespace) -> Options:
 
 @contextmanager
 def stages() -> Iterator[Progress]:
-    """Names the stage on standard error, once the work has taken long enough to wonder."""
-    with tqdm(bar_format="{elapsed} {desc}", delay=1, leave=False, mininterval=0) as bar:
+    """Shows the time and the stage on standard error, once the work has taken two seconds."""
+    finished = Event()
+    with tqdm(bar_format="{elapsed} {desc}", delay=2, leave=False, miniters=0) as bar:
 
-        def progress(stage: str) -> None:
-            bar.set_description_str(stage, refresh=False)
-            bar.update()
+        def tick() -> None:
+            while not finished.wait(1):
+                bar.update(0)
 
-        yield progress
+        ticker = Thread(target=tick, daemon=True)
+        ticker.start()
+        try:
+            yield partial(bar.set_description_str, refresh=False)
+        finally:
+            finished.set()
+            ticker.join()

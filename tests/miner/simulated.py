@@ -1,10 +1,12 @@
 """Simulated slopes, whose cause of movement is known."""
 
+import json
+
 import numpy as np
 
 from miner.slopes import Slope
 from rules.readings import Readings
-from rules.times import DAY, parse_time
+from rules.times import DAY, iso, parse_time
 
 START = parse_time("2001-01-01")
 
@@ -53,3 +55,25 @@ def unrelated(seed, days=2200):
         wander = np.convolve(random.normal(size=days + 200), 0.96 ** np.arange(201), "valid")
         speed = 2 * np.exp(1.1 * wander / wander.std())
     return slope(rain, speed, random)
+
+
+def site_file(slope, folder):
+    """Saves the slope as a user would have it: a table for each sensor, and a site file."""
+    lines = [f"station: {json.dumps(slope.name)}", "sensors:"]
+    stem = f"site{len(list(folder.glob('site*.yaml')))}"
+    for number, (name, kind) in enumerate(slope.kinds.items()):
+        readings, file = slope.readings[name], f"{stem}-{number}.csv"
+        stamps = np.datetime_as_string(readings.time.astype("datetime64[ms]"), "s")
+        rows = map("{},{:.3f}\n".format, stamps.tolist(), readings.value.tolist())
+        (folder / file).write_text("time,value\n" + "".join(rows))
+        keys = {"kind": kind, "file": file, "unit": "m" if kind == "level" else "mm"}
+        keys |= {"cumulative": False} if kind == "rain" else {}
+        lines.append(f"  {name}: {json.dumps(keys)}")
+    if slope.events is not None:
+        dates = (iso(int(time)) for time in slope.events)
+        (folder / f"{stem}-events.csv").write_text("\n".join(["date", *dates]))
+        lines.append(f"events: {stem}-events.csv")
+    lines.append(f"attributes: {json.dumps(dict(slope.attributes))}")
+    path = folder / f"{stem}.yaml"
+    path.write_text("\n".join(lines))
+    return path
