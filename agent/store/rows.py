@@ -1,0 +1,143 @@
+"""Readings, events and state, into the database and out of it."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from math import nan
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from rules.readings import Reading, Readings
+
+PAGE = 50_000
+
+_READING = "run, seq, sensor, time, value, every, span, flags, detail"
+_EVENT = "run, seq, time, kind, body"
+
+
+class Row(NamedTuple):
+    """A stored reading. At its own station, `seq` is also its `id`."""
+
+    run: int
+    seq: int
+    sensor: str
+    reading: Reading
+
+
+class Event(NamedTuple):
+    """An entry in the audit log. Its body is JSON, or XML for the kind `cap`, exactly as sent."""
+
+    run: int
+    seq: int
+    time: int
+    kind: str
+    body: str
+
+    @property
+    def id(self) -> str:
+        return event_id(self.run, self.seq)
+
+    def fields(self) -> dict[str, Any]:
+        return msgspec.json.decode(self.body, type=dict[str, Any])
+
+
+def event_id(run: int, seq: int) -> str:
+    return f"{run:012x}-{seq}"
+
+
+def insert_readings(db: sqlite3.Connection, rows: Iterable[Row]) -> None:
+    db.executemany(
+        f"INSERT INTO readings ({_READING}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            (run, seq, sensor, *reading[:-1], ",".join(map(repr, reading.detail)))
+            for run, seq, sensor, reading in rows
+        ),
+    )
+
+
+def insert_events(db: sqlite3.Connection, events: Iterable[Event]) -> None:
+    db.executemany(f"INSERT OR IGNORE INTO events ({_EVENT}) VALUES (?, ?, ?, ?, ?)", events)
+
+
+def mark_sent(db: sqlite3.Connection, events: Iterable[tuple[int, int]]) -> None:
+    db.executemany("UPDATE events SET sent = 1 WHERE run = ? AND seq = ?", events)
+
+
+def put_state(db: sqlite3.Connection, entries: Iterable[tuple[str, bytes | int]]) -> None:
+    db.executemany("INSERT OR REPLACE INTO state VALUES (?, ?)", entries)
+
+
+def get_state(db: sqlite3.Connection, key: str) -> Any:
+    found = db.execute("SELECT value FROM state WHERE key = ?", (key,)).fetchone()
+    return found[0] if found else None
+
+
+def last_id(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(id), 0) FROM readings").fetchone()[0])
+
+
+def rows_after(db: sqlite3.Connection, after: int, limit: int) -> list[Row]:
+    found = db.execute(
+        f"SELECT {_READING} FROM readings WHERE id > ? ORDER BY id LIMIT ?", (after, limit)
+    )
+    return [_row(*columns) for columns in found]
+
+
+def rows_between(db: sqlite3.Connection, start: int, end: int) -> Iterator[Row]:
+    found = db.execute(
+        f"SELECT {_READING} FROM readings WHERE time BETWEEN ? AND ? ORDER BY id", (start, end)
+    )
+    return (_row(*columns) for columns in found)
+
+
+def _row(run: int, seq: int, sensor: str, time: int, value: float | None, *rest: Any) -> Row:
+    every, span, flags, detail = rest
+    numbers = tuple(map(float, detail.split(","))) if detail else ()
+    reading = Reading(time, nan if value is None else value, every, span, flags, numbers)
+    return Row(run, seq, sensor, reading)
+
+
+def all_readings(db: sqlite3.Connection, sensors: Sequence[str]) -> dict[str, Readings]:
+    """Each sensor's whole history, in the order stored."""
+    parts: dict[str, list[Readings]] = {name: [] for name in sensors}
+    number = " ".join(f"WHEN ? THEN {position}" for position in range(len(sensors)))
+    found = db.execute(
+        f"SELECT CASE sensor {number} END AS n, time, value, every, span, flags FROM readings "
+        "WHERE n IS NOT NULL ORDER BY id",
+        sensors,
+    )
+    while page := found.fetchmany(PAGE):
+        table = np.array(page, float)  # stamps are exact in 53 bits, and NULL becomes NaN
+        for position, name in enumerate(sensors):
+            parts[name].append(Readings.of(*table[table[:, 0] == position, 1:].T))
+    return {name: Readings.concat(pages) for name, pages in parts.items()}
+
+
+def unsent_events(db: sqlite3.Connection, limit: int) -> list[Event]:
+    found = db.execute(f"SELECT {_EVENT} FROM events WHERE NOT sent ORDER BY id LIMIT ?", (limit,))
+    return [Event(*columns) for columns in found]
+
+
+def latest_events(
+    db: sqlite3.Connection,
+    kinds: Sequence[str],
+    limit: int = -1,
+    *,
+    before: int = 2**62,
+    unsent: bool = False,
+) -> list[Event]:
+    """The last events of those kinds, oldest first."""
+    found = db.execute(
+        f"SELECT {_EVENT} FROM events WHERE kind IN ({', '.join('?' * len(kinds))}) AND time < ? "
+        f"{'AND NOT sent' * unsent} ORDER BY id DESC LIMIT ?",
+        (*kinds, before, limit),
+    )
+    return [Event(*columns) for columns in found][::-1]
+
+
+def events_between(db: sqlite3.Connection, start: int, end: int) -> list[Event]:
+    found = db.execute(
+        f"SELECT {_EVENT} FROM events WHERE time BETWEEN ? AND ? ORDER BY id", (start, end)
+    )
+    return [Event(*columns) for columns in found]

@@ -1,0 +1,86 @@
+"""The database's format. A change to it is a new migration at the end of this file."""
+
+import sqlite3
+from pathlib import Path
+
+from sqlite_utils import Database, Migrations
+
+from rules.errors import BadInput
+
+FORMAT = 1
+BUSY_S = 5.0
+
+migrations = Migrations("slopewatch")
+
+
+@migrations()
+def format_1(db: Database) -> None:
+    # `run` is drawn at each start. With `seq` it names a row for good, whatever the clock did.
+    # Readings have no index: one would double what the card must write for each of them.
+    db.execute(
+        """CREATE TABLE readings (
+            id INTEGER PRIMARY KEY, run INTEGER NOT NULL, seq INTEGER NOT NULL,
+            sensor TEXT NOT NULL, time INTEGER NOT NULL, value REAL, every INTEGER NOT NULL,
+            span INTEGER NOT NULL, flags INTEGER NOT NULL, detail TEXT NOT NULL)"""
+    )
+    db.execute(
+        """CREATE TABLE events (
+            id INTEGER PRIMARY KEY, run INTEGER NOT NULL, seq INTEGER NOT NULL,
+            time INTEGER NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
+            sent INTEGER NOT NULL DEFAULT 0, UNIQUE (run, seq))"""
+    )
+    db.execute("CREATE INDEX events_by_kind ON events (kind, time)")
+    db.execute("CREATE INDEX unsent_events ON events (id) WHERE NOT sent")
+    db.execute("CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL)")
+    db.execute("PRAGMA user_version = 1")
+
+
+def open_store(path: Path) -> sqlite3.Connection:
+    """For writing: creates the file or brings it up to date. Transactions are the caller's."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    connection = sqlite3.connect(path, BUSY_S, isolation_level=None, check_same_thread=False)
+    try:
+        if _format(connection, path) < FORMAT:
+            connection.execute("PRAGMA page_size = 1024")  # each commit writes a whole page
+            connection.execute("PRAGMA journal_mode = WAL")
+            migrations.apply(Database(connection, execute_plugins=False))
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA journal_size_limit = 4000000")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def read_store(path: Path) -> sqlite3.Connection:
+    """For reading, also beside a running station."""
+    connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", BUSY_S, uri=True)
+    try:
+        _format(connection, path)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def is_damage(error: BaseException) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def set_aside(path: Path) -> Path:
+    """Keeps a damaged database, with its log, under a name that is free."""
+    number = 1
+    while (aside := path.with_name(f"{path.name}.damaged-{number}")).exists():
+        number += 1
+    for suffix in ("-wal", "-shm", ""):
+        if (part := path.with_name(path.name + suffix)).exists():
+            part.rename(aside.with_name(aside.name + suffix))
+    return aside
+
+
+def _format(connection: sqlite3.Connection, path: Path) -> int:
+    found: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if found > FORMAT:
+        raise BadInput(f"{path}: format {found} is from a later Slopewatch; this one has {FORMAT}")
+    return found
