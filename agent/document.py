@@ -10,6 +10,7 @@ from dataclasses import MISSING, Field, fields, is_dataclass
 from datetime import time as TimeOfDay
 from difflib import get_close_matches
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -35,9 +36,11 @@ class Document:
         self.path = path
         self._lines: dict[Place, int] = {}
         self._values = 0
+        self._content = content
         if len(content) > MAX_BYTES:
             raise BadInput(f"{path}: larger than {MAX_BYTES:,} bytes")
         try:
+            content.decode()
             self._refuse_deep_nesting(content)
             root = yaml.compose(content, yaml.CBaseLoader)
         except yaml.MarkedYAMLError as error:
@@ -48,17 +51,37 @@ class Document:
                 f"{path}, line {mark.line + 1 if mark else 1}: not valid YAML: "
                 f"{error.problem}{context}"
             ) from None
+        except UnicodeDecodeError as error:
+            line = content.count(b"\n", 0, error.start) + 1
+            raise BadInput(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from None
         except yaml.reader.ReaderError as error:
             line = content.count(b"\n", 0, error.position) + 1
-            raise BadInput(f"{path}, line {line}: {error.reason}; save it as UTF-8") from None
+            raise BadInput(f"{path}, line {line}: {error.reason}") from None
         if root is None:
             raise BadInput(f"{path}: the file is empty")
         self._root: yaml.Node = root
 
-    def read(self, section: type[Section]) -> Section:
+    def read(self, section: type[Section], *, partly: bool = False) -> Section:
+        """If `partly`, keys that the section does not declare are passed over."""
+        self._partly = partly
         self._top: Any = section
         read: Section = self._convert(self._root, section, (), Declaration(""))
         return read
+
+    def without(self, key: str) -> str:
+        """The text, with the value of every such key hidden."""
+        text = self._content.decode("utf-8-sig")
+        events = list(yaml.parse(text, yaml.BaseLoader))
+        for name, value in reversed(list(pairwise(events))):
+            named = isinstance(name, yaml.ScalarEvent) and _spelled(name.value) == key
+            if (
+                named
+                and isinstance(value, yaml.ScalarEvent)
+                and value.start_mark
+                and value.end_mark
+            ):
+                text = f"{text[: value.start_mark.index]}hidden{text[value.end_mark.index :]}"
+        return text
 
     def has(self, *place: str | int) -> bool:
         return place in self._lines
@@ -137,6 +160,8 @@ class Document:
         known = declarations(section)
         values = {}
         for name, value in self._entries(node, place, _spelled).items():
+            if name not in known and self._partly:
+                continue
             if name not in known:
                 raise self.error((*place, name), f"unknown key; {self._hint(name, known)}")
             if not _is_null(value):

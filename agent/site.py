@@ -1,19 +1,23 @@
 """What a site file can say. Each key is declared here once; `site_file` reads them."""
 
+import re
 from dataclasses import dataclass
 from datetime import time as TimeOfDay
 from pathlib import Path
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from agent.control import Home
 from agent.history.settings import FileSettings
 from rules.counter import MAX_MM_PER_HOUR
+from rules.errors import BadInput
 from rules.levels import Raised
 from rules.movement import Criteria
 from rules.readings import Kind
 from rules.settings import REQUIRED, duration, setting
 from rules.times import MINUTE, SECOND
 
+DATABASE = "station.db"
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, "ft": 304.8}
 EVERY: dict[Kind, int] = {
     "gnss": MINUTE,
@@ -26,6 +30,12 @@ EVERY: dict[Kind, int] = {
 _GNSS = ("gnss",)
 _RAIN = ("rain",)
 _POLLED = ("displacement", "rain", "level", "power")
+
+
+def _public_key(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9+/]{43}=", text):
+        raise BadInput("not a public key; copy the 44 characters that `enroll` printed")
+    return text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,6 +167,16 @@ class Mqtt:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Keys:
+    """Public keys. With none, every remote change is refused."""
+
+    hub: str | None = setting(None, "Signs receipts, models and `ack`.", parse=_public_key)
+    operators: dict[str, str] = setting(
+        dict, "By name. They sign settings, models and every command.", parse=_public_key
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Page:
     listen: str = setting("127.0.0.1:8470", "The address and port of the station's page, or `off`.")
     language: str = setting("en", "The language for a browser that asks for none that we have.")
@@ -180,10 +200,9 @@ class Retention:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Site:
+class Site(Home):
     station: str = setting(REQUIRED, "The station's name, used in MQTT topics.")
     timezone: ZoneInfo = setting(ZoneInfo("UTC"), "For files with no zone, and for display.")
-    data_dir: Path = setting(Path("slopewatch-data"), "Holds the database and the control socket.")
     sensors: dict[str, Sensor] = setting(REQUIRED, "By name.")
     model: Path | None = setting(None, "A model from `mine`. A synced model replaces it.")
     rules: tuple[HandRule, ...] = setting((), "Rules written by hand.")
@@ -206,6 +225,7 @@ class Site:
         "or the broker's acknowledgement alone.",
     )
     mqtt: Mqtt | None = setting(None, "The broker.")
+    keys: Keys = setting(Keys, "Who may change the station from afar.")
     page: Page = setting(Page, "The page that the station serves.")
     area: Area = setting(Area, "Where the alarm applies, for CAP messages.")
     retention: Retention = setting(Retention, "What the database keeps.")
@@ -224,4 +244,4 @@ class Site:
 
     @property
     def database(self) -> Path:
-        return self.data_dir / "station.db"
+        return self.data_dir / DATABASE

@@ -1,13 +1,18 @@
 """Reads a site file and its model, and refuses what cannot work before anything starts."""
 
+import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from agent.document import MAX_BYTES, Document, Place, declarations
-from agent.site import MM_PER_UNIT, Sensor, Site
+from agent.document import MAX_BYTES, Document, Place, declarations, suggestion
+from agent.site import MM_PER_UNIT, Sensor, Site, Wired
 from agent.wiring import Wiring, plan_wiring
+from firmware_bridge.codecs.rtklib import SOLUTIONS
+from firmware_bridge.gauges import PROFILES
 from rules import model as model_format
 from rules.conditions import Condition, Rule
 from rules.errors import BadInput
@@ -32,6 +37,14 @@ class Setup:
     def folder(self) -> Path:
         """What the site file's paths are relative to."""
         return self.path.parent
+
+    @property
+    def version(self) -> str:
+        return sha256(self.content).hexdigest()[:8]
+
+    def public_text(self) -> str:
+        """The site file as the audit log keeps it."""
+        return Document(self.content, self.path).without("password")
 
 
 def load_setup(path: Path, model_path: Path | None = None, *, with_model: bool = True) -> Setup:
@@ -76,6 +89,31 @@ def live_logic(setup: Setup) -> Logic:
     wired = {name: sensor.kind for name, sensor in setup.site.wired.items()}
     rules = [rule for rule in setup.logic.rules if all(name in wired for name in rule.sensors)]
     return replace(setup.logic, kinds=wired, rules=rules)
+
+
+def cautions(setup: Setup) -> Iterator[str]:
+    """What is allowed, but likely to disappoint."""
+    site = setup.site
+    devices: dict[str, Wired] = {**site.relays, **site.wired}
+    for name, device in devices.items():
+        if re.fullmatch(r"/dev/tty(USB|ACM)\d+", device.port or ""):
+            yield (
+                f"{name}: {device.port} may be another device after a reboot; use its name under "
+                "/dev/serial/by-id (or by-path, for adapters with no serial number)"
+            )
+    for name, sensor in site.wired.items():
+        profile = PROFILES.get((sensor.profile or "").lower())
+        if profile and profile.unconfirmed:
+            yield f"{name}: check profile {sensor.profile} on your gauge: {profile.unconfirmed}"
+    if site.wired and not site.mqtt and not site.relays:
+        yield "there is no `mqtt` and no `siren`, so an alarm would reach nobody"
+    for rule in setup.logic.rules if site.wired else ():
+        if unwired := [name for name in rule.sensors if name not in site.wired]:
+            yield f"rule '{rule.name}' is only replayed, as {unwired[0]} has no `port`"
+    mqtt = site.mqtt
+    for file in (mqtt.password_file, mqtt.ca, mqtt.certificate, mqtt.key) if mqtt else ():
+        if file and not os.access(file, os.R_OK):
+            yield f"mqtt: {file} cannot be read, so the broker cannot be reached"
 
 
 def _read(path: Path, limit: int) -> bytes:
@@ -129,6 +167,9 @@ def _check_sensor(name: str, sensor: Sensor, document: Document) -> None:
         raise document.error(
             (*place, "unit"), f"'{sensor.unit}' is not one of {', '.join(MM_PER_UNIT)}"
         )
+    if sensor.solution and sensor.solution not in SOLUTIONS:
+        hint = suggestion(sensor.solution, SOLUTIONS)
+        raise document.error((*place, "solution"), f"'{sensor.solution}' is unknown; {hint}")
     if sensor.scale == 0:
         raise document.error((*place, "scale"), "0 would hide every change")
     if len(sensor.travel) not in (0, 2):

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -93,23 +92,6 @@ def plan_wiring(site: Site, document: Document) -> Wiring:
         port.baud = stated.get((path, "baud"), (usual,))[0]
         port.parity = stated.get((path, "parity"), ("none",))[0][0].upper()
     return wiring
-
-
-def cautions(site: Site) -> Iterator[str]:
-    """What is allowed, but likely to disappoint."""
-    devices: dict[str, Wired] = {**site.relays, **site.wired}
-    for name, device in devices.items():
-        if re.fullmatch(r"/dev/tty(USB|ACM)\d+", device.port or ""):
-            yield (
-                f"{name}: {device.port} may be another device after a reboot; use its name under "
-                "/dev/serial/by-id (or by-path, for adapters with no serial number)"
-            )
-    for name, sensor in site.wired.items():
-        profile = PROFILES.get((sensor.profile or "").lower())
-        if profile and profile.unconfirmed:
-            yield f"{name}: check profile {sensor.profile} on your gauge: {profile.unconfirmed}"
-    if site.wired and not site.mqtt and not site.relays:
-        yield "there is no `mqtt` and no `siren`, so an alarm would reach nobody"
 
 
 def _path(port: str | None, protocol: Protocol, place: Place, document: Document) -> str:

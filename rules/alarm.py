@@ -45,6 +45,9 @@ class Alarm(msgspec.Struct):
         causes = sorted(self.causes.items(), key=lambda item: (-RANK[item[1].level], item[0]))
         return (*(cause.reason for _, cause in causes), *([self.blind] if self.blind else []))
 
+    def verdict(self, time: int) -> Verdict:
+        return Verdict(time, self.level, self.reasons())
+
     def observe(
         self, time: int, checks: Sequence[Check], position: int, blind: str
     ) -> list[Verdict]:
@@ -94,7 +97,7 @@ class Alarm(msgspec.Struct):
         for cause in self.causes.values():
             if cause.clear_since is not None:
                 cause.clear_since += by
-        self.judged += by
+        self.judged += min(by, 0)
         self.since += by
         self.cleared = min(self.cleared, self.judged)
         self.revision += 1
@@ -110,4 +113,4 @@ class Alarm(msgspec.Struct):
         if level == self.level:
             return []
         self.level, self.since = level, time
-        return [Verdict(time, level, self.reasons())]
+        return [self.verdict(time)]

@@ -52,16 +52,14 @@ class Pipeline:
         self.outages: list[tuple[int, int]] = []  # when the station itself was down
         self.checks: list[Check] = []  # as last judged: read them at position -1
         self.movement: dict[str, Assessment] = {}  # likewise
-        self._lapses: dict[str, Ints] = {}
+        self._lapses = self._all_lapses()
 
     def advance(self, until: int, batches: Mapping[str, Readings]) -> list[Verdict]:
         """Take the readings up to `until`, and judge all that has happened by then."""
         judged = self.alarm.judged
-        for name, track in self.tracks.items():
-            if name in batches:
-                track.add(batches[name])
-            if name in batches or name not in self._lapses:
-                self._lapses[name] = track.lapses(judged)
+        for name, readings in batches.items():
+            self.tracks[name].add(readings)
+            self._lapses[name] = self.tracks[name].lapses(judged).tolist()
         changed = {*batches}
         instants = [readings.time for readings in batches.values()]
         for name, lapse in self._due(judged):
@@ -95,27 +93,30 @@ class Pipeline:
         holding = [c.key for c in checks if c.state[0] == HOLDS and c.level != "red"]
         return self.alarm.clear(self.alarm.judged, holding) + self.rejudge()
 
-    def step_clock(self, by: int) -> None:
+    def step_clock(self, by: int, now: int) -> None:
+        """The clock has stepped, and now says `now`. Time that it skipped is no silence."""
         self.alarm.step_clock(by)
-        self.outages = [(start + min(by, 0), end + by) for start, end in self.outages]
         if by < 0:
             for track in self.tracks.values():
                 track.rewind(self.alarm.judged)
-        else:  # the time skipped is no silence
-            self.outages.append((self.alarm.judged - by, self.alarm.judged))
-            self.alarm.judged -= by
-        self._lapses.clear()
+        self.outages = [(self.alarm.judged, now)]
+        self._lapses = self._all_lapses()
 
     def values(self, times: Ints) -> Callable[[Feature], Values]:
         """Computes features at those times, each once."""
         return cache(lambda feature: feature.compute(self.tracks[feature.sensor].series, times))
 
+    def _all_lapses(self) -> dict[str, list[int]]:
+        return {name: t.lapses(self.alarm.judged).tolist() for name, t in self.tracks.items()}
+
     def _due(self, after: int) -> Iterator[tuple[str, int]]:
         for name, lapses in self._lapses.items():
-            yield from ((name, lapse) for lapse in lapses.tolist() if lapse > after)
+            yield from ((name, lapse) for lapse in lapses if lapse > after)
         for _, end in self.outages:
-            if end + WARM_UP > after:
-                yield from ((name, end + WARM_UP) for name in self.tracks)
+            if (warm := end + WARM_UP) > after:
+                for name, track in self.tracks.items():
+                    if track.kind in MOVEMENT and track.heard.silent(np.array([warm]))[0]:
+                        yield name, warm
 
     def _judge(self, times: Ints, changed: set[str]) -> list[Verdict]:
         self.checks, usable = self._checks(times, changed)
@@ -153,13 +154,12 @@ class Pipeline:
 
     def _assess(self, name: str, times: Ints) -> Assessment:
         track = self.tracks[name]
-        last = np.maximum(track.heard.time.searchsorted(times, "right") - 1, 0)
-        silent = (times >= track.heard.overdue[last]) & (track.heard.time[last] > NEVER)
+        silent = track.heard.silent(times)
         for start, end in self.outages:
             if start < times[-1] and times[0] < end + WARM_UP:
                 silent &= (times <= start) | (times >= end + WARM_UP)
         criteria = self.logic.criteria.get(name) or Criteria()
-        jump = track.heard.jump[last]
+        jump = track.heard.jump[track.heard.last(times)]
         return assess(name, track.series, criteria, times, silent, jump, self.alarm.cleared)
 
     def _after_clear(self, check: Check, times: Ints) -> Check:

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 from math import cos, dist, hypot, nan, radians, sin, sqrt
-from statistics import median
+from statistics import median, mode
 from typing import Literal, NamedTuple
 
 from rules.readings import Flag, Reading
@@ -95,12 +95,14 @@ class Antenna:
         if not used:
             return Reading(time, nan, every, flags=Flag.NO_FIX)
         flags = 0 if used[-1].fixed else Flag.FLOAT
-        frame = used[-1].frame
-        a, b, c = map(median, zip(*(p.vector for p in used if p.frame == frame), strict=True))
+        # An epoch that lost a message comes in another form, and must not blur the others.
+        frame, resolution_mm = mode((p.frame, round(p.resolution_mm, 1)) for p in used)
+        alike = (p for p in used if (p.frame, round(p.resolution_mm, 1)) == (frame, resolution_mm))
+        a, b, c = map(median, zip(*(p.vector for p in alike), strict=True))
         if frame not in self.origins:
             self.origins[frame] = Origin(frame, (a, b, c), self.last_mm or (0.0, 0.0, 0.0))
             flags |= Flag.JOIN if self.last_mm else 0
-        moved = self._steadied(self.origins[frame].offset_mm((a, b, c)), used[-1].resolution_mm)
+        moved = self._steadied(self.origins[frame].offset_mm((a, b, c)), resolution_mm)
         if not flags & Flag.FLOAT:
             self.last_mm = moved
         detail = tuple(round(part, 1) + 0.0 for part in moved)

@@ -6,7 +6,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from rules.readings import Flag, Floats, Ints, Kind, Readings, overdue
+from rules.readings import Bools, Flag, Floats, Ints, Kind, Readings, overdue
 from rules.screening import LOOK_BACK, Quality, measured, screen
 from rules.series import Series
 from rules.times import NEVER
@@ -19,6 +19,15 @@ class Heard:
     time: Ints
     overdue: Ints
     jump: Floats  # the size of a jump that was then waiting to be confirmed, or 0
+
+    def last(self, times: Ints) -> Ints:
+        return np.maximum(self.time.searchsorted(times, "right") - 1, 0)
+
+    def silent(self, times: Ints) -> Bools:
+        """Whether a sensor that once answered has stopped."""
+        last = self.last(times)
+        silent: Bools = (times >= self.overdue[last]) & (self.time[last] > NEVER)
+        return silent
 
 
 class Track:

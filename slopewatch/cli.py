@@ -1,6 +1,7 @@
 """Finds the subcommand, imports it only then, and turns errors into exit codes."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -14,7 +15,18 @@ COMMANDS = {
     "init": ("init", "write a site file, from a template or from data files"),
     "check": ("check", "validate a site file"),
     "run": ("run", "run the station"),
+    "doctor": ("doctor", "test the wiring, and say what to change"),
+    "simulate": ("simulate", "try a site file on simulated devices"),
+    "off": ("off", "switch a stopped station's siren and lights off"),
     "status": ("status", "show the level, its reasons and the sensors' health"),
+    "raise": ("act", "raise the alarm, as when a patrol has seen cracks"),
+    "ack": ("act", "say that a person has seen the alarm"),
+    "silence": ("act", "stop the siren for a while"),
+    "clear": ("act", "end the alarm and release a barrier"),
+    "drill": ("act", "sound the drill pattern"),
+    "maintenance": ("act", "mask sensors for a while"),
+    "rezero": ("act", "carry on after a sensor was moved or replaced"),
+    "incident": ("incident", "print what the station knew and did"),
     "decode": ("decode", "print a GNSS receiver log as CSV"),
     "readings": ("readings", "print a site's readings as CSV"),
     "features": ("features", "print a site's features as CSV"),
@@ -22,16 +34,26 @@ COMMANDS = {
     "mine": ("mine", "find centroids and rules in a site's history"),
     "backtest": ("backtest", "score warning methods on years that they have not seen"),
     "itemsets": ("itemsets", "find frequent itemsets and rules in a transaction file"),
+    "hub": ("hub", "archive stations, forward their alarms and serve the fleet page"),
+    "enroll": ("enroll", "make keys, a station's first site file and the broker's access rules"),
+    "push": ("push", "send signed settings to stations"),
+    "promote": ("promote", "send a proposed model to its station, or roll one back"),
 }
 
 # The extra that brings each optional import.
 EXTRAS = {
     "amqtt": "demo",
+    "apprise": "miner",
+    "ckwrap": "miner",
+    "distributed": "cluster",
     "fastexcel": "miner",
+    "flask": "miner",
     "jinja2": "miner",
     "matplotlib": "miner",
     "polars": "miner",
+    "prometheus_client": "miner",
     "tqdm": "miner",
+    "waitress": "miner",
 }
 
 
@@ -39,6 +61,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # No job here gains from threaded BLAS, whose idle threads cost a gateway memory and time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         return _dispatch(words)
     except BadInput as error:

@@ -54,3 +54,19 @@ def cli(capsys):
         return code, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def broker(program, tmp_path):
+    from tests.rig import Mosquitto
+
+    with Mosquitto(program("mosquitto"), tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def subscriber(broker):
+    from tests.rig import Subscriber
+
+    with Subscriber(broker.port) as listening:
+        yield listening

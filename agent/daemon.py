@@ -1,0 +1,246 @@
+"""Puts the threads around a station, and runs its loop."""
+
+import fcntl
+import os
+import secrets
+import socket
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+import msgspec
+
+from agent import acts, snapshot
+from agent.clock import Clock, StationTime, SystemClock
+from agent.commands import Answer, Command
+from agent.control import ControlServer
+from agent.memory import remember
+from agent.outbox import Outbox
+from agent.ports import News, Order, PortThread, Pressed, Received, Trouble
+from agent.site_file import Setup, load_setup
+from agent.station import Outside, Station
+from agent.status import Status
+from agent.store.rows import Event
+from agent.store.writer import Writer
+from agent.uplink import Uplink
+from agent.wiring import Wiring
+from rules.errors import BadInput
+from rules.times import MINUTE, SECOND
+
+LONGEST_SLEEP_S = 5.0  # a clock step or a stalled card is noticed within this
+MAX_WAITING = 200  # news in the loop's queue, beyond which a receiver waits
+STATE_EVERY = 15 * MINUTE
+STATE_CALM = 2 * SECOND
+
+Result = TypeVar("Result")
+
+
+class PortThreads:
+    def __init__(self, post: Callable[[News], None]) -> None:
+        self._post = post
+        self._threads: dict[str, PortThread] = {}
+
+    def rewire(self, wiring: Wiring) -> None:
+        """A port whose devices have not changed stays open."""
+        old, self._threads = self._threads, {}
+        for path, thread in old.items():
+            if wiring.get(path) == thread.port:
+                self._threads[path] = thread
+            else:
+                thread.stop()
+        for path in wiring.keys() - self._threads.keys():
+            self._threads[path] = PortThread(wiring[path], self._post)
+            self._threads[path].start(after=old.get(path))
+
+    def poll(self, port: str, sensors: tuple[str, ...]) -> None:
+        self._threads[port].poll(sensors)
+
+    def order(self, port: str, output: str, order: Order) -> None:
+        self._threads[port].order(output, order)
+
+    def stop(self, timeout: float) -> None:
+        threads, deadline = list(self._threads.values()), time.monotonic() + timeout
+        self.rewire({})
+        for thread in threads:
+            thread.join(deadline - time.monotonic())
+
+
+class Daemon:
+    """`run` is the loop. Other threads and signal handlers reach it through `later` and `ask`."""
+
+    station: Station
+
+    def __init__(self, setup: Setup, clock: Clock | None = None) -> None:
+        self._setup = setup
+        self._clock = clock or SystemClock()
+        self._inbox: SimpleQueue[News | Callable[[], object]] = SimpleQueue()
+        self._ports = PortThreads(self._post)
+        self._uplink: Uplink | None = None
+        self._stopping = False
+        self._shown: tuple[str, int, int] | None = None
+        self._shown_at = -STATE_EVERY
+        self._fed_at = 0.0
+
+    def later(self, job: Callable[[], object]) -> None:
+        self._inbox.put(job)
+
+    def ask(self, question: Callable[[Station], Result], timeout: float = 10.0) -> Result:
+        """Runs a short function in the loop, and waits until its effects are on their way."""
+        future: Future[Result] = Future()
+
+        def answer() -> None:
+            try:
+                result = question(self.station)
+                self.later(lambda: future.set_result(result))
+            except Exception as error:
+                future.set_exception(error)
+
+        self.later(answer)
+        return future.result(timeout)
+
+    def stop(self) -> None:
+        self._stopping = True
+        self.later(lambda: None)
+
+    def reload(self) -> None:
+        """Read the site file again, outside the loop. If it is wrong, the old one stays."""
+        try:
+            setup = load_setup(self._setup.path)
+            self.ask(lambda _: self.reconfigure(setup))
+            self._report("site file", None)
+        except (BadInput, OSError) as error:
+            self._report("site file", f"The site file was not reloaded: {error}")
+
+    def reconfigure(self, setup: Setup) -> None:
+        """In the loop."""
+        old = self._setup
+        if (setup.site.station, setup.site.data_dir) != (old.site.station, old.site.data_dir):
+            raise BadInput("a change to `station` or `data_dir` needs a restart")
+        if (setup.content, setup.model) == (old.content, old.model):
+            return
+        self._setup = setup
+        for name, driver in self.station.drivers.items():
+            if setup.site.relays.get(name) != old.site.relays[name]:
+                driver.stop()
+        self._ports.rewire(setup.wiring)
+        self.station.reconfigure(setup)
+        if setup.site.mqtt != old.site.mqtt:
+            self._connect()
+
+    def run(self) -> None:
+        with ExitStack() as stack:
+            self._start(stack)
+            _notify("READY=1")
+            sleep_s = 0.0
+            while not self._stopping:
+                try:
+                    item = self._inbox.get(timeout=sleep_s)
+                except Empty:
+                    item = None
+                sleep_s = min(self._clock.seconds(self._turn(item)), LONGEST_SLEEP_S)
+            _notify("STOPPING=1")
+
+    def _turn(self, item: News | Callable[[], object] | None) -> int:
+        station = self.station
+        station.begin()
+        if isinstance(item, Pressed):
+            acts.press(station, item.long)
+        elif callable(item):
+            item()
+        elif item is not None:
+            station.hear(item)
+        stalled = "The card has stalled; readings wait in memory" if self._writer.stalled else None
+        lost = self._writer.lost
+        station.faults.set("stall", stalled, station.now)
+        station.faults.set("loss", f"{lost:,} readings were lost" if lost else None, station.now)
+        sleep = station.finish()
+        if time.monotonic() - self._fed_at > 1:
+            self._fed_at = time.monotonic()
+            _notify("WATCHDOG=1")
+        return min(sleep, self._show_state())
+
+    def _show_state(self) -> int:
+        """Publishes the state if that is due. Returns how long it can wait."""
+        station = self.station
+        latest = (station.level, station.revision, station.faults.revision)
+        if self._shown and latest[0] == self._shown[0]:
+            due = self._shown_at + (STATE_EVERY if latest == self._shown else STATE_CALM)
+            if station.ticks < due:
+                return due - station.ticks
+        self._shown, self._shown_at = latest, station.ticks
+        station.outside.outbox.show(msgspec.json.encode(snapshot.state(station)))
+        return STATE_EVERY
+
+    def _start(self, stack: ExitStack) -> None:
+        site = self._setup.site
+        try:
+            site.data_dir.mkdir(parents=True, exist_ok=True)
+            folder = os.open(site.data_dir, os.O_RDONLY)
+            stack.callback(os.close, folder)
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.callback(ControlServer(site.data_dir, self._answer).close)
+        except BlockingIOError:
+            raise BadInput(f"a station is already running in {site.data_dir}") from None
+        except OSError as error:  # a card gone read-only must not stop the siren
+            self._report("control", f"{site.data_dir}: {error.strerror}; no command can arrive")
+        memory = remember(self._setup)
+        run = secrets.randbits(48)
+        outbox = Outbox(memory.sent, memory.unsent_alarms)
+        self._writer = Writer(site.database, run, outbox, self._report)
+        station_time = StationTime(self._clock, memory.standing.alarm.judged)
+        outside = Outside(station_time, self._ports, self._writer, outbox, run)
+        self.station = Station(self._setup, memory, outside)
+        self._ports.rewire(self._setup.wiring)
+        self._writer.start()
+        self._connect()
+        stack.callback(self._shut_down)
+
+    def _shut_down(self) -> None:
+        try:
+            self.station.stop()
+        finally:
+            self._ports.stop(timeout=3)
+            if self._uplink:
+                self._uplink.stop(timeout=1)
+            self._writer.stop(timeout=10)
+
+    def _connect(self) -> None:
+        site, old = self._setup.site, self._uplink
+        if old:
+            old.stop(timeout=0, wait=False)
+        self._report("link", None)
+        self._uplink = None
+        if site.mqtt:
+            outbox = self.station.outside.outbox
+            self._uplink = Uplink(site.mqtt, site.station, outbox, self._report, self._delivered)
+            self._uplink.start(after=old)
+
+    def _post(self, news: News) -> None:
+        while isinstance(news, Received) and self._inbox.qsize() > MAX_WAITING:
+            if self._stopping:
+                return
+            time.sleep(0.05)
+        self._inbox.put(news)
+
+    def _report(self, key: str, text: str | None) -> None:
+        self._post(Trouble(key, text))
+
+    def _delivered(self, event: Event) -> None:
+        if self._setup.site.confirm == "broker":
+            self.later(lambda: self.station.confirm(event.id, "broker"))
+
+    def _answer(self, command: Command | None) -> Answer | Status:
+        if command is None:
+            return self.ask(snapshot.status)
+        return self.ask(lambda station: acts.carry_out(station, command))
+
+
+def _notify(message: str) -> None:
+    """Tells systemd, if it is listening: see sd_notify(3)."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sock, suppress(OSError):
+            target = "\0" + address[1:] if address[0] == "@" else address
+            sock.sendto(message.encode(), socket.MSG_DONTWAIT, target)

@@ -1,0 +1,126 @@
+"""When each sensor is read, and the last touches to its readings before they are stored."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from math import isnan
+
+from agent.ports import Polled, Received
+from agent.site_file import Setup
+from agent.sources import FIRST_POSITION, Carried, Listening, Polling, Source, Zero
+from rules.levels import Level
+from rules.readings import MOVEMENT, Flag, Reading
+from rules.times import SECOND
+
+QUICKER: dict[Level, int] = {"green": 1, "unknown": 1, "yellow": 2, "orange": 6, "red": 6}
+
+Taken = list[tuple[str, Reading]]
+
+
+class Intake:
+    def __init__(
+        self, setup: Setup, ticks: int, zeros: Mapping[str, Zero], carried: Mapping[str, Carried]
+    ) -> None:
+        self.sources: dict[str, Source] = {}
+        for path, port in setup.wiring.items():
+            for name, sensor in port.receivers.items():
+                self.sources[name] = Listening(name, sensor, path, ticks)
+            for name, instrument in port.instruments.items():
+                volatile = port.protocol == "reed"
+                self.sources[name] = Polling(name, path, instrument, setup.site.timezone, volatile)
+        for name, source in self.sources.items():
+            if name in zeros and zeros[name].scale == source.zero.scale:
+                source.resume(zeros[name], carried.get(name) or Carried())
+            elif name in zeros:  # a new scale or azimuth is neither movement nor rain
+                source.rezero()
+
+    @property
+    def zeros(self) -> dict[str, Zero]:
+        return {name: source.zero for name, source in self.sources.items()}
+
+    @property
+    def carried(self) -> dict[str, Carried]:
+        return {name: source.carried() for name, source in self.sources.items()}
+
+    def next_due(self) -> int | None:
+        return min((s.due for s in self.sources.values() if s.due is not None), default=None)
+
+    def run_due(
+        self, now: int, ticks: int, level: Level, poll: Callable[[str, tuple[str, ...]], None]
+    ) -> Taken:
+        """Start the polls and end the intervals that are due."""
+        taken = []
+        together: dict[tuple[str, object], list[str]] = defaultdict(list)
+        for name, source in self.sources.items():
+            if source.due is None or source.due > ticks:
+                continue
+            if isinstance(source, Polling):
+                # One that fails is asked alone, so that it cannot take its neighbours with it.
+                register = source.instrument.register
+                unit = register.address if register and not source.failures else name
+                together[source.port, unit].append(name)
+                source.due = None
+            elif isinstance(source, Listening):
+                if reading := source.close(now, ticks):
+                    taken.append((name, reading))
+                wait = _wait(source, now, level)
+                source.due = ticks + (wait if reading else min(wait, FIRST_POSITION))
+        for (port, _), names in together.items():
+            poll(port, tuple(names))
+        return taken
+
+    def polled(self, news: Polled, now: int, ticks: int, level: Level) -> Taken:
+        taken = []
+        for place, name in enumerate(news.sensors):
+            source = self.sources.get(name)
+            if not isinstance(source, Polling) or source.due is not None:
+                continue  # it was asked under other settings
+            if news.error:
+                source.due = ticks + source.fail(news.error)
+            else:
+                taken.append((name, source.take(now, news.samples[place])))
+                source.due = ticks + _wait(source, now, level)
+        return taken
+
+    def received(self, news: Received, now: int, ticks: int) -> Taken:
+        source = self.sources.get(news.sensor)
+        reading = source.receive(news, now, ticks) if isinstance(source, Listening) else None
+        return [(news.sensor, reading)] if reading else []
+
+    def hurry(self, name: str, now: int, ticks: int) -> None:
+        """Read a sensor again as soon as at red, to confirm or refute what it has just shown."""
+        source = self.sources[name]
+        if source.due is not None:
+            source.due = min(source.due, ticks + _wait(source, now, "red"))
+
+    def finish(self, name: str, reading: Reading, flags: int, last: Callable[[], float]) -> Reading:
+        """Apply the sensor's zero. `last` gives its last usable value, or NaN."""
+        source = self.sources[name]
+        zero = source.zero
+        moves = source.sensor.kind in MOVEMENT
+        if not isnan(reading.value) and not flags & Flag.MAINTENANCE:
+            if zero.rezero and moves and not isnan(before := last()):
+                zero.offset = round(before - reading.value, 6)
+            flags |= Flag.JOIN.value * zero.join
+            zero.join = zero.rezero = False
+        if zero.offset:
+            value, detail = (
+                round(reading.value + zero.offset, 6),
+                reading.detail or (reading.value,),
+            )
+            reading = reading._replace(value=value, detail=() if isnan(value) else detail)
+        source.last = reading._replace(flags=reading.flags | flags) if flags else reading
+        return source.last
+
+    def faults(self) -> Iterator[tuple[str, str | None]]:
+        for name, source in self.sources.items():
+            yield f"sensor {name}", source.fault and f"{name}: {source.fault}"
+            yield f"sensor {name} caution", source.caution and f"{name}: {source.caution}"
+
+
+def _wait(source: Source, now: int, level: Level) -> int:
+    """Until the next whole multiple of its interval, so that neighbours are read together."""
+    every = source.sensor.interval
+    if source.sensor.kind in MOVEMENT:
+        every = max(every // QUICKER[level], min(every, SECOND))
+    wait = every - now % every
+    return wait + every if wait < every // 10 else wait

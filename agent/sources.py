@@ -1,0 +1,215 @@
+"""One wired sensor: turns what its port reports into readings, and says what is wrong with it."""
+
+from datetime import datetime, timedelta
+from math import isnan
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from agent.epochs import position
+from agent.ports import Received
+from agent.site import Sensor
+from agent.wiring import Instrument
+from firmware_bridge.epoch import dated
+from firmware_bridge.meters import Sample
+from rules.counter import Counter
+from rules.positions import COARSE_MM, Antenna, Frame, Origin, Vector
+from rules.readings import Flag, Reading
+from rules.times import MINUTE, SECOND, moment, roughly, stamp
+
+CLEAR_SLACK = 15 * MINUTE  # a gauge's own midnight is not quite ours
+LONGEST_RETRY = 30 * SECOND
+FIRST_POSITION = 5 * SECOND
+QUIET_RECEIVER = 15 * SECOND
+
+
+class Zero(msgspec.Struct):
+    """What a sensor's values are measured from. It is stored whenever it changes."""
+
+    scale: str  # the settings that give its numbers their meaning
+    offset: float = 0.0
+    origins: dict[Frame, Origin] = {}
+    join: bool = False  # no rate may span the time before its next reading
+    rezero: bool = False  # its next value carries on from its last
+
+
+class Carried(msgspec.Struct):
+    """What follows from the readings, and is kept in checkpoints to save going through them."""
+
+    counter: Counter | None = None
+    last_mm: Vector | None = None
+
+
+class Source:
+    """Its schedule is in monotonic ticks."""
+
+    def __init__(self, name: str, sensor: Sensor, port: str, scale: str) -> None:
+        self.name = name
+        self.sensor = sensor
+        self.port = port
+        self.zero = Zero(scale)
+        self.due: int | None = 0  # None while a poll is under way
+        self.last: Reading | None = None  # in this run
+        self.fault: str | None = None
+        self.caution: str | None = None
+
+    def carried(self) -> Carried:
+        return Carried()
+
+    def resume(self, zero: Zero, carried: Carried) -> None:
+        self.zero = zero
+
+    def recall(self, reading: Reading) -> None:
+        """Take up a reading that was stored after the checkpoint."""
+
+    def rezero(self) -> None:
+        self.zero.join = self.zero.rezero = True
+
+    def clock_stepped(self, by: int) -> None:
+        self.zero.join |= self.last is not None or by < 0
+
+
+class Polling(Source):
+    def __init__(
+        self, name: str, port: str, instrument: Instrument, zone: ZoneInfo, volatile: bool
+    ) -> None:
+        """`volatile` is for a total that this process counts, and so starts again with it."""
+        sensor = instrument.sensor
+        super().__init__(name, sensor, port, f"{sensor.kind} {instrument.register or ''}")
+        self.instrument = instrument
+        self.failures = 0
+        self._zone = zone
+        self._volatile = volatile
+        self._counter = Counter(
+            instrument.modulus_mm, instrument.ceiling_mm, sensor.max_mm_per_hour
+        )
+
+    def carried(self) -> Carried:
+        return Carried(counter=self._counter)
+
+    def resume(self, zero: Zero, carried: Carried) -> None:
+        self.zero = zero
+        if (old := carried.counter) and not self._volatile:
+            new = self._counter
+            old.modulus_mm, old.ceiling_mm = new.modulus_mm, new.ceiling_mm
+            old.max_mm_per_hour = new.max_mm_per_hour
+            self._counter = old
+
+    def recall(self, reading: Reading) -> None:
+        if self.sensor.kind == "rain" and reading.detail and not self._volatile:
+            self._counter.total = self._counter.total if reading.span else None  # a new baseline
+            self._rain(reading.time, reading.detail[0])
+
+    def clock_stepped(self, by: int) -> None:
+        super().clock_stepped(by)
+        if self.last is not None or by < 0:
+            self._counter.time += by
+
+    def take(self, now: int, sample: Sample) -> Reading:
+        self.failures, self.fault, self.caution = 0, None, sample.warning or None
+        value = round(sample.value, 6)
+        if self.sensor.kind != "rain":
+            return Reading(now, value, self.sensor.interval)
+        if self.zero.rezero:
+            self._counter.total = None
+        reading = self._rain(now, value)
+        if reading.flags & Flag.SATURATED:
+            self.fault = f"its total is stuck at {value:g} mm; clear or replace the gauge"
+        elif reading.flags & Flag.IMPLAUSIBLE:
+            self.fault = f"its total leapt to {value:g} mm, beyond `max_mm_per_hour`; not counted"
+        elif reading.flags & Flag.RESET and not self.sensor.clears_at:
+            self.caution = "its total started again; check the gauge's power"
+        return reading
+
+    def fail(self, error: str) -> int:
+        """Returns how long to wait. One lost frame is no fault."""
+        self.failures += 1
+        self.fault = error if self.failures > 1 else self.fault
+        longest = max(self.sensor.interval, LONGEST_RETRY)
+        return min(SECOND << min(self.failures - 1, 20), longest)
+
+    def _rain(self, now: int, total: float) -> Reading:
+        clear_due = False
+        if self.sensor.clears_at:
+            local = moment(now + CLEAR_SLACK, self._zone)
+            cleared = datetime.combine(local.date(), self.sensor.clears_at, self._zone)
+            cleared -= timedelta(days=cleared > local)
+            clear_due = stamp(cleared) > self._counter.time - CLEAR_SLACK
+        return self._counter.take(now, total, self.sensor.interval, clear_due)
+
+
+class Listening(Source):
+    def __init__(self, name: str, sensor: Sensor, port: str, ticks: int) -> None:
+        super().__init__(name, sensor, port, f"gnss {sensor.azimuth}")
+        self.due = ticks + min(FIRST_POSITION, sensor.interval)
+        self.noise_bytes = 0
+        self._antenna = Antenna(sensor.azimuth, self.zero.origins)
+        self._heard = ticks
+        self._noise_when_heard = 0
+        self._epoch_time: int | None = None
+        self._spacings = (sensor.every or SECOND,) * 3
+        self._error = ""
+
+    def carried(self) -> Carried:
+        return Carried(last_mm=self._antenna.last_mm)
+
+    def resume(self, zero: Zero, carried: Carried) -> None:
+        self.zero = zero
+        self._antenna = Antenna(self.sensor.azimuth, zero.origins, carried.last_mm)
+
+    def recall(self, reading: Reading) -> None:
+        if len(reading.detail) == 3 and not reading.flags & Flag.FLOAT:
+            east, north, up = reading.detail
+            self._antenna.last_mm = (east, north, up)
+
+    def rezero(self) -> None:
+        super().rezero()
+        self.zero.origins.clear()
+        self._antenna = Antenna(self.sensor.azimuth, self.zero.origins, self._antenna.last_mm)
+
+    def receive(self, news: Received, now: int, ticks: int) -> Reading | None:
+        """A reading only if the antenna has moved too far to wait for the interval's end."""
+        self.noise_bytes, self._error = news.noise_bytes, news.error
+        self.fault = news.error or self.fault
+        for epoch in news.epochs:
+            time = dated(epoch, now)
+            if time is not None and self._epoch_time is not None:
+                if time == self._epoch_time:
+                    continue  # a receiver that has hung repeats itself
+                self._spacings = (*self._spacings[1:], max(time - self._epoch_time, 0))
+            self._epoch_time, self._heard = time, ticks
+            self._noise_when_heard = news.noise_bytes
+            self._antenna.add(ticks, found := position(epoch, self.sensor.max_correction_age))
+            if found:
+                self.caution = _coarse(found.resolution_mm)
+        rested = self.last is not None and now - self.last.time >= SECOND
+        return self.close(now, ticks, True) if rested and self._antenna.moved_suddenly() else None
+
+    def close(self, now: int, ticks: int, sudden: bool = False) -> Reading | None:
+        spacing = sorted(self._spacings)[1]
+        reading = self._antenna.close(ticks, max(self.sensor.interval, spacing), sudden=sudden)
+        if reading is None:
+            if ticks - self._heard > max(QUIET_RECEIVER, 3 * spacing):
+                self.fault = self._error or self._silence(ticks)
+            return None
+        if reading.flags & Flag.FROZEN:
+            self.fault = f"{self.port}: the position has stopped changing; restart the receiver"
+        elif isnan(reading.value):
+            self.fault = f"{self.port}: no RTK fix; check the corrections and the view of the sky"
+        else:
+            self.fault = None
+        return reading._replace(time=now)
+
+    def _silence(self, ticks: int) -> str:
+        noisy = self.noise_bytes > self._noise_when_heard
+        check = "bytes arrive, so check the baud rate" if noisy else "check its power and cable"
+        return f"{self.port}: no new position for {roughly(ticks - self._heard)}; {check}"
+
+
+def _coarse(resolution_mm: float) -> str | None:
+    if resolution_mm < COARSE_MM:
+        return None
+    return (
+        f"its coordinates come in steps of {resolution_mm:.0f} mm, too coarse to show creep; "
+        "switch on high-precision NMEA or NAV-HPPOSLLH"
+    )

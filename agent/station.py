@@ -1,0 +1,324 @@
+"""The one owner of the alarm and the siren. It decides in memory, and never waits.
+
+Each turn of the loop is `begin`, then any news or command, then `finish`.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from math import nan
+from typing import Protocol
+
+import msgspec
+
+from agent.clock import StationTime
+from agent.faults import Faults
+from agent.intake import QUICKER, Intake, Taken
+from agent.journal import Journal
+from agent.memory import Memory, checkpoint
+from agent.outbox import Outbox
+from agent.ports import News, Order, Polled, Received, Switched, Trouble
+from agent.siren import Driver
+from agent.site_file import Setup, live_logic
+from agent.store.rows import Event
+from firmware_bridge.epoch import Fix
+from rules.alarm import Verdict
+from rules.levels import RANK, Level
+from rules.pipeline import Pipeline
+from rules.readings import Flag, Reading, Readings
+from rules.times import MINUTE, NEVER, iso, roughly
+
+CHECKPOINT_EVERY = 5000  # readings for each sensor
+CLOCK_GRACE = 5 * MINUTE
+
+
+class Ports(Protocol):
+    def poll(self, port: str, sensors: tuple[str, ...]) -> None: ...
+
+    def order(self, port: str, output: str, order: Order) -> None: ...
+
+
+class Store(Protocol):
+    def put(
+        self,
+        readings: Iterable[tuple[str, Reading]],
+        events: Iterable[Event],
+        state: Mapping[str, bytes] | None,
+        checkpoint: Mapping[str, bytes] | None,
+        release: bool,
+    ) -> None: ...
+
+
+@dataclass(frozen=True)
+class Outside:
+    """None of these ever blocks."""
+
+    time: StationTime
+    ports: Ports
+    store: Store
+    outbox: Outbox
+    run: int
+
+
+class Station:
+    def __init__(self, setup: Setup, memory: Memory, outside: Outside) -> None:
+        self.outside = outside
+        self.standing = memory.standing
+        self.faults = Faults()
+        self.journal = Journal(outside.run, outside.outbox.announce)
+        self.now, self.ticks = outside.time.now(), outside.time.clock.ticks()
+        self.revision = 0  # rises whenever the standing is stored
+        self._started = self._release_at = self.ticks
+        self._taken: Taken = []
+        self._gathering = False  # whether readings wait for `_release_at`
+        self._since_checkpoint = memory.recalled
+        self._checkpoint_due = False
+        self._stored: object = None
+        self._build(setup, memory)
+        down_from = self.standing.alarm.judged
+        for key, text in memory.faults.items():
+            self.faults.set(key, text, self.now)
+        self._take_time()
+        since = {}
+        if down_from != NEVER:
+            self.pipeline.outages.append((min(down_from, self.now), self.now))
+            since["down_from"] = iso(min(down_from, self.now))
+        self.record("start", f"Started, at {self.standing.alarm.level}", **since)
+        self._record_versions()
+
+    def reconfigure(self, setup: Setup) -> None:
+        """Take new settings or a new model. Windows, alarm and timers carry on."""
+        outages, old = self.pipeline.outages, self.intake.sources
+        self.standing.zeros = self.intake.zeros
+        self._build(setup, Memory(self.standing, self.pipeline.tracks, self.intake.carried))
+        self.pipeline.outages = outages
+        for name, source in self.intake.sources.items():
+            source.last = old[name].last if name in old else None
+        for key in [key for key in self.faults.present if key.startswith(("sensor ", "relay "))]:
+            self.faults.set(key, None, self.now)
+        self._checkpoint_due = True
+        self._record_versions()
+        self.issue(self.pipeline.rejudge())
+
+    def begin(self) -> None:
+        """Read the clock, and judge what has fallen due."""
+        self._take_time()
+        if ended := [n for n, work in self.standing.maintenance.items() if work.until <= self.now]:
+            for name in ended:
+                del self.standing.maintenance[name]
+            self.record("maintenance", f"Maintenance of {', '.join(ended)} has ended")
+            self.mask()
+        deadline = self.pipeline.deadline()
+        if deadline is not None and deadline < self.now:
+            self.issue(self.pipeline.advance(self.now - 1, {}))
+
+    def hear(self, news: News) -> None:
+        match news:
+            case Polled():
+                self._judge(self.intake.polled(news, self.now, self.ticks, self.level))
+            case Received():
+                last = news.epochs[-1] if news.epochs else None
+                if last and last.time_ms is not None and last.fix != Fix.NONE:
+                    self.outside.time.hear(news.sensor, last.time_ms)
+                self._judge(self.intake.received(news, self.now, self.ticks))
+            case Switched() if driver := self.drivers.get(news.output):
+                driver.switched(news, self.now)
+                fault = f"{news.output}: {news.error}" if driver.failures > 1 else None
+                self.faults.set(f"relay {news.output}", fault, self.now)
+                if driver.is_news(news):
+                    outcome = f"failed: {news.error}" if news.error else "done"
+                    summary = f"Relay {news.output}: {news.order}, {outcome}"
+                    self.record("relay", summary, output=news.output, ok=not news.error)
+            case Trouble():
+                self.faults.set(news.key, news.text, self.now)
+
+    def confirm(self, alarm: str, by: str) -> None:
+        """That alarm has been delivered, as surely as the site's `confirm` asks."""
+        response = self.standing.response
+        if alarm == response.alarm and not response.confirmed:
+            self.standing.response = response.but(confirmed=True)
+            if RANK[self.level] >= RANK["yellow"]:
+                self.record("confirmed", f"The {by} confirmed the {self.level} alarm", alarm=alarm)
+
+    def finish(self) -> int:
+        """Act on all that was decided. Returns how long the loop may sleep."""
+        self._judge(self.intake.run_due(self.now, self.ticks, self.level, self.outside.ports.poll))
+        needs_person = self.setup.site.confirm == "hub"
+        response = self.standing.response
+        times = [driver.drive(response, self.now, needs_person) for driver in self.drivers.values()]
+        self._note_faults()
+        self._store()
+        times += [work.until for work in self.standing.maintenance.values()]
+        if (deadline := self.pipeline.deadline()) is not None:
+            times.append(deadline + 1)
+        if (due := self.intake.next_due()) is not None:
+            times.append(self.now + due - self.ticks)
+        if self._gathering and self.setup.site.mqtt:
+            times.append(self.now + self._release_at - self.ticks)
+        return max(min(times, default=self.now + MINUTE) - self.now, 0)
+
+    def stop(self) -> None:
+        """Sirens and lights go off. A barrier stays as it is."""
+        for driver in self.drivers.values():
+            driver.stop()
+        self.record("stop", "Stopped")
+        self._checkpoint_due = True
+        self._release_at = self.ticks
+        self._store()
+
+    @property
+    def level(self) -> Level:
+        return self.standing.alarm.level
+
+    def record(self, kind: str, summary: str, **fields: object) -> None:
+        self.journal.record(self.setup.site, self.now, kind, summary, **fields)
+
+    def catch_up(self) -> None:
+        """Before a command, which acts on the present."""
+        self.issue(self.pipeline.advance(self.now, {}))
+
+    def mask(self) -> None:
+        """After a change to `standing.maintenance`."""
+        masked = frozenset(self.standing.maintenance) & self.intake.sources.keys()
+        for name in self.pipeline.masked - masked:
+            self.intake.sources[name].zero.join = True
+        self.catch_up()
+        self.pipeline.masked = frozenset(masked)
+        self.issue(self.pipeline.rejudge())
+
+    def speed_mm_per_day(self) -> float:
+        movement = self.pipeline.movement
+        unmasked = (movement[name] for name in movement.keys() - self.pipeline.masked)
+        return max((float(each.speed_mm_per_day[-1]) for each in unmasked), default=0.0)
+
+    def forecast(self) -> dict[str, str] | None:
+        """The earliest time of failure that any sensor gives, with its range."""
+        movement = self.pipeline.movement
+        unmasked = (movement[name] for name in movement.keys() - self.pipeline.masked)
+        forecasts = (each.forecast(len(each.speed_mm_per_day) - 1) for each in unmasked)
+        first = min(filter(None, forecasts), default=None)
+        return {key: iso(time) for key, time in first._asdict().items()} if first else None
+
+    def issue(self, verdicts: Iterable[Verdict]) -> None:
+        site, standing = self.setup.site, self.standing
+        for time, level, reasons in map(msgspec.structs.astuple, verdicts):
+            alarm = self.journal.record(
+                site,
+                time,
+                "alarm",
+                f"{level.upper()}{': ' * bool(reasons)}{'; '.join(reasons)}",
+                level=level,
+                previous=standing.response.level,
+                reasons=reasons,
+                model=standing.model or None,
+                forecast=self.forecast(),
+                maintenance=sorted(standing.maintenance),
+            )
+            standing.response = standing.response.announced(alarm, level, self.now)
+            if standing.cap_references or RANK[level] >= RANK["yellow"]:
+                earlier = standing.cap_references
+                reference = self.journal.alert(site, time, level, reasons, earlier)
+                standing.cap_references = () if level == "green" else (*earlier[-9:], reference)
+            self._release_at = self.ticks
+
+    def _build(self, setup: Setup, memory: Memory) -> None:
+        self.setup = setup
+        self.intake = Intake(setup, self.ticks, self.standing.zeros, memory.carried)
+        self.pipeline = Pipeline(live_logic(setup), self.standing.alarm, memory.tracks)
+        self.pipeline.masked = frozenset(self.standing.maintenance.keys() & self.intake.sources)
+        self.drivers = {
+            name: Driver(output, partial(self.outside.ports.order, path, name))
+            for path, port in setup.wiring.items()
+            for name, output in port.outputs.items()
+        }
+
+    def _record_versions(self) -> None:
+        setup, standing = self.setup, self.standing
+        if setup.version != standing.settings:
+            standing.settings = setup.version
+            summary = f"Settings {setup.version} are in force"
+            self.record("settings", summary, version=setup.version, content=setup.public_text())
+        if (version := setup.model.version if setup.model else "") != standing.model:
+            standing.model = version
+            summary = f"Model {version} is in force" if version else "No model is in force"
+            self.record("model", summary, version=version, content=setup.model)
+
+    def _take_time(self) -> None:
+        time = self.outside.time
+        step = time.check()
+        self.now, self.ticks = time.now(), time.clock.ticks()
+        if not step:
+            return
+        self.pipeline.step_clock(step, self.now)
+        self.standing.response = self.standing.response.clock_stepped(step)
+        if step < 0:  # maintenance may end early, but never lasts longer than it was given
+            for name, work in self.standing.maintenance.items():
+                self.standing.maintenance[name] = msgspec.structs.replace(
+                    work, until=work.until + step
+                )
+        for source in self.intake.sources.values():
+            source.clock_stepped(step)
+        for driver in self.drivers.values():
+            driver.clock_stepped(step)
+        self._checkpoint_due = True
+        direction = "forward" if step > 0 else "back"
+        self.record("clock", f"The clock stepped {direction} {roughly(abs(step))}", step_ms=step)
+
+    def _judge(self, taken: Taken) -> None:
+        if not taken:
+            return
+        unsynced = 0 if self.outside.time.is_set else Flag.UNSYNCED.value
+        batches = {}
+        for name, reading in taken:
+            flags = unsynced | Flag.MAINTENANCE.value * (name in self.pipeline.masked)
+            finished = self.intake.finish(name, reading, flags, partial(self._last_value, name))
+            self._taken.append((name, finished))
+            batches[name] = Readings.from_rows([finished])
+        self.issue(self.pipeline.advance(self.now, batches))
+        for name in batches.keys() & self.pipeline.movement:
+            if self.pipeline.tracks[name].heard.jump[-1]:
+                self.intake.hurry(name, self.now, self.ticks)
+        if self.now < self.standing.response.silenced_until:
+            response = self.standing.response.moving_at(self.speed_mm_per_day(), self.now)
+            if response is not self.standing.response:
+                self.standing.response = response
+                self.record("silence", "The silence has ended: the slope moves markedly faster")
+
+    def _last_value(self, name: str) -> float:
+        series = self.pipeline.tracks[name].series
+        return float(series.value(series.row(series.at[-1:]))[0]) if len(series) > 1 else nan
+
+    def _note_faults(self) -> None:
+        time = self.outside.time
+        unset = not time.is_set and self.ticks - self._started > CLOCK_GRACE
+        clock = "Neither the network nor a receiver has set the clock" if unset else None
+        for key, text in (*self.intake.faults(), ("clock", time.disagreement or clock)):
+            self.faults.set(key, text, self.now)
+        for key, text in self.faults.news(self.ticks):
+            summary = f"Fault: {text}" if text else f"Fault ended: {key}"
+            self.record("fault", summary, fault=key, active=bool(text))
+
+    def _store(self) -> None:
+        standing = self.standing
+        standing.zeros = self.intake.zeros
+        unjudged = msgspec.json.encode(msgspec.structs.replace(standing, alarm=None))
+        state = None
+        if (latest := (standing.alarm.revision, unjudged)) != self._stored:
+            self._stored, state = latest, {"standing": msgspec.json.encode(standing)}
+            self.revision += 1
+        taken, self._taken = self._taken, []
+        self._since_checkpoint += len(taken)
+        parts = None
+        tracks = self.pipeline.tracks
+        if self._checkpoint_due or self._since_checkpoint > CHECKPOINT_EVERY * len(tracks):
+            self._checkpoint_due, self._since_checkpoint = False, 0
+            parts = checkpoint(tracks, self.intake.carried)
+        events = self.journal.take()
+        release = False
+        if (mqtt := self.setup.site.mqtt) and (taken or self._gathering):
+            release = self.ticks >= self._release_at
+            self._gathering = not release
+            if release:
+                self._release_at = self.ticks + mqtt.batch // QUICKER[self.level]
+        if taken or events or state or parts or release:
+            self.outside.store.put(taken, events, state, parts, release)
