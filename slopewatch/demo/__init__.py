@@ -1,0 +1,1 @@
+"""A simulated storm through the real station, on an accelerated clock."""
