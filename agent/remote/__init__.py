@@ -1,0 +1,1 @@
+"""Changes that reach a station from the centre, all of them signed."""
