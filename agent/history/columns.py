@@ -14,6 +14,7 @@ from rules.errors import BadInput
 from rules.readings import MOVEMENT
 
 _CALENDAR = ("year|yr|yyyy|年", "month|mo|mon|月", "day|dy|dd|日", "hour|hr|hh|时", "minute|min|分")
+_NUMERIC = r'^[\s"]*[-+−]?[\d.,]+([eE][-+]?\d+)?([\s"]|$)'
 _COUNTERS = r"|record( rn)?|index|id|no|row|column 1"
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,7 @@ def time_columns(table: Table, stated: Sequence[str] = ()) -> list[int]:
         chosen = (ends or timed or written)[:1] or _calendar(table) or named[:1]
     if not chosen:
         raise BadInput(f"{table.path}: no column of dates; set `time` to one of {_listed(table)}")
+    clocks += [c for c in everything if re.fullmatch(_CALENDAR[3], headers.words(table.names[c]))]
     undated = all(":" not in s or s.endswith(" 00:00:00") for s in samples[chosen[0]])
     return chosen + clocks[:1] if len(chosen) == 1 and chosen[0] in dates and undated else chosen
 
@@ -61,7 +63,7 @@ def measured_columns(table: Table, stated_time: Sequence[str] = ()) -> list[int]
         if column not in times
         and not headers.is_station(name)
         and not re.fullmatch(_COUNTERS, headers.words(name))
-        and table.rows[str(column)].str.contains(r"^\s*[-+−]?[\d.,]+([eE][-+]?\d+)?(\s|$)").any()
+        and table.rows[str(column)].str.contains(_NUMERIC).any()
     ]
 
 
@@ -101,13 +103,13 @@ def value_columns(
     return found
 
 
-def stations(table: Table) -> dict[str, list[str]]:
+def stations(table: Table, stated_time: Sequence[str] = ()) -> dict[str, list[str]]:
     """The columns that make it a long table, each with the names in it."""
     found = {}
     for column, name in enumerate(table.names):
         if headers.is_station(name):
             cells = table.cells(column).filter(
-                table.cells(time_columns(table)[0]).str.contains(r"\d")
+                table.cells(time_columns(table, stated_time)[0]).str.contains(r"\d")
             )
             names = cells.drop_nulls().unique(maintain_order=True).to_list()
             if len({name.lower() for name in names}) > 1:
@@ -118,7 +120,7 @@ def stations(table: Table) -> dict[str, list[str]]:
 def own_rows(name: str, sensor: Sensor, table: Table) -> Table:
     """A long table's rows for one sensor: by `where`, or else by the sensor's own name."""
     where = dict(sensor.where)
-    for header, names in ({} if where else stations(table)).items():
+    for header, names in ({} if where else stations(table, sensor.time)).items():
         if name.lower() not in (other.lower() for other in names):
             raise BadInput(
                 f"{table.path}: its rows are of {', '.join(names[:8])}; "

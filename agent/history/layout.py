@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
+from agent.history.headers import is_time
 from agent.history.spellings import is_stamp
 
 NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
@@ -29,25 +30,37 @@ def find_layout(rows: list[list[str]]) -> Layout | None:
         return None
     usual = max(counts, key=lambda sort: counts[sort] * (3 if sort[0] else 1))
     dated, column = usual
-    # A lone row of that sort, such as "Exported,2024-05-17", is part of the title.
-    start = next(
-        (i for i, pair in enumerate(pairwise(sorts)) if pair == (usual, usual)),
-        len(sorts) - 1 - sorts[::-1].index(usual),
-    )
+    start = _start([row for _, row in filled], [sort == usual for sort in sorts], column)
     while start and _is_data(filled[start - 1][1], column):
         start -= 1
     above = [row for _, row in filled[:start]]
     width = _width(filled[start][1])
     names, title = _header(above, width)
-    fit = (len(names) > 1 and len(names) >= width, dated, len(names) > 1, counts[usual])
+    fit = (
+        dated and width > 1 and len(names) != 1,
+        len(names) > 1,
+        len(names) >= width,
+        counts[usual],
+        width > 1,
+    )
     if not any(names):
         names = [""] * max(_width(row) for _, row in filled[start:])
     return Layout(
         [name or f"column {i + 1}" for i, name in enumerate(names)],
         " ".join(cell for row in title for cell in row if cell),
         filled[start][0],
-        (*fit, width > 1),
+        fit,
     )
+
+
+def _start(rows: list[list[str]], usual: list[bool], column: int) -> int:
+    """A lone row of the usual sort, such as "Exported,2024-05-17", is part of the title,
+    unless it is the last to stand under a heading of time.
+    """
+    alike = [i for i, fits in enumerate(usual) if fits]
+    run = next((i for i, after in pairwise(alike) if after == i + 1), alike[-1])
+    headed = [i for i in alike if 0 < i <= run and is_time("".join(rows[i - 1][column:][:1]))]
+    return headed[-1] if headed and _width(rows[headed[-1] - 1]) >= _width(rows[run]) else run
 
 
 def _sort(row: list[str]) -> tuple[bool, int] | None:
@@ -69,8 +82,9 @@ def _width(row: list[str]) -> int:
 
 def _header(above: list[list[str]], width: int) -> tuple[list[str], list[list[str]]]:
     """The names, each with its unit if a second line gives one, and the rows of the title."""
-    if len(above) >= 3 and above[0][0].upper() == "TOA5":
-        return _with_units(above[1], above[2]), above[:1]
+    for line, row in enumerate(above[1:], 1):
+        if row[0].upper() == "TS" and is_time(above[line - 1][0]):  # TOA5's line of units
+            return _with_units(above[line - 1], row), above[: line - 1]
     while len(above) > 1 and _width(above[-1]) == 1 < width:  # a remark under the header
         above = above[:-1]
     if not above:

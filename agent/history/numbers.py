@@ -39,6 +39,7 @@ def numbers(
         )
         found = _parsed(table, column, numeric, decimal)
         values = cells.replace_strict(numeric, found, default=None, return_dtype=pl.Float64)
+    if zero:
         values = values.set(cells.is_in(list(zero)).fill_null(False), 0.0)
     result: Floats = values.to_numpy(writable=True)
     stated = pl.Series(missing, dtype=pl.String).str.replace(",", ".", literal=True)

@@ -79,14 +79,8 @@ def _parts(name: str, sensor: Sensor, tables: Sequence[Table], zone: ZoneInfo) -
 
 
 def _part(sensor: Sensor, table: Table, columns: list[int], time: Ints) -> Part:
-    timeless = np.flatnonzero(time == NEVER)
-    # Below the last time may stand a total. Above it, a value with no time would be lost.
-    for row in timeless[timeless < len(time) - 1 - (time != NEVER)[::-1].argmax()][:1000].tolist():
-        cells = table.row(row)
-        remark = any(re.search(r"(?i)total|sum|mean|average|^#", cell) for cell in cells)
-        if NUMBER.fullmatch(cells[columns[0]]) and not remark and cells[0] != "TOA5":
-            raise table.error(row, f"'{cells[columns[0]]}' has no time that can be read")
-    if len(timeless):
+    if (time == NEVER).any():
+        _refuse_lost_values(table.only(time == NEVER), columns[0], table.rows["line"][-1])
         table, time = table.only(time != NEVER), time[time != NEVER]
     zero = [*sensor.dry, *dry_marks(table, columns[0])] if sensor.kind == "rain" else []
     zero = [mark for mark in zero if mark not in sensor.missing]
@@ -103,6 +97,16 @@ def _part(sensor: Sensor, table: Table, columns: list[int], time: Ints) -> Part:
     rows = np.arange(len(time))[:: -1 if len(time) and time[0] > time[-1] else 1]
     rows = rows[np.argsort(time[rows], kind="stable")]
     return Part(table, table.names[columns[0]], rows, time[rows] + sensor.shift, values[rows])
+
+
+def _refuse_lost_values(timeless: Table, column: int, last_line: int) -> None:
+    """Rows with no time may be remarks, totals or a repeated header, but not readings."""
+    numeric = timeless.cells(column).str.contains(f"^{NUMBER.pattern}$")
+    for row in numeric.arg_true():
+        cells = timeless.row(row)
+        total = timeless.rows["line"][row] == last_line and not cells[0]
+        if not total and not re.search(r"(?i)^(#|TOA5)|total|sum|mean|average|max|min", cells[0]):
+            raise timeless.error(row, f"'{cells[column]}' has no time that can be read")
 
 
 def _merged(parts: Sequence[Part]) -> tuple[Ints, Floats]:

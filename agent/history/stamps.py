@@ -19,6 +19,7 @@ from rules.readings import Bools, Floats, Ints
 from rules.times import DAY, HOUR, NEVER, SECOND, parse_time
 
 MAX_SPELLINGS = 24  # in one column
+SAMPLE = 2000
 EARLIEST, LATEST = parse_time("1700-01-01"), parse_time("2200-01-01")
 EXCEL_ZERO = parse_time("1899-12-30")
 
@@ -60,7 +61,7 @@ def _stamps(
         serial = numbers(table, columns[0], keys.decimal)
         time, zoned = _from_serials(serial)
         lost = ((time == NEVER) & ~np.isnan(serial)).any()
-        if lost or (headers.elapsed_unit(name) and not zoned.any()) or not headers.is_time(name):
+        if lost or not (zoned.any() or (headers.is_time(name) and not headers.elapsed_unit(name))):
             return _elapsed(table, columns[0], keys, zone), None
     else:
         time, zoned, order = _from_text(table, cells, order)
@@ -76,7 +77,7 @@ def _stamps(
 def _joined(table: Table, columns: list[int]) -> pl.Series:
     first, *rest = (table.cells(column) for column in columns)
     if len(rest) == 1:  # a workbook gives a date its midnight, and a time of day a date
-        clock = rest[0].str.replace(r"^(1899|1900|1904)-\S+ ", "")
+        clock = rest[0].str.replace(r"^(1899|1900|1904)-\S+ ", "").str.replace(r"^\d\d?$", "$0:00")
         return first.str.replace(r" 00:00:00$", "") + " " + clock
     if rest:  # year, month, day, and perhaps hour and minute
         for mark, part in zip("-- ::", rest, strict=False):
@@ -119,6 +120,10 @@ def _from_text(
     table: Table, cells: pl.Series, stated: DateOrder | None
 ) -> tuple[Ints, Bools, DateOrder | None]:
     orders: list[DateOrder] = [stated] if stated else ["dmy", "mdy", "ymd"]
+    if len(cells) > 2 * SAMPLE:  # rule out what a sample can, before reading it all
+        sample = cells.sample(SAMPLE, seed=0)
+        failures = {order: (_spelled(sample, order)[0] == NEVER).sum() for order in orders}
+        orders = [order for order in orders if failures[order] < min(failures.values()) + 20]
     read = {}
     for order in orders:
         time, zoned, ordered = _spelled(cells, order)
@@ -191,6 +196,8 @@ def _complete(table: Table, cells: pl.Series, time: Ints, zoned: Bools) -> tuple
     """Refuse a cell that sets out to be a date and is not. Other text is a remark."""
     unread = np.flatnonzero(time == NEVER)
     wrong = unread[cells.gather(unread).str.contains(r"^\d+[-/.]").fill_null(False).to_numpy()]
+    if len(table.names) > 1 and sum(map(bool, table.row(len(table) - 1))) == 1:
+        wrong = wrong[wrong < len(table) - 1]  # the logger lost power in mid-line
     if len(wrong) or len(unread) == len(time):
         row = int(wrong[0]) if len(wrong) else 0
         raise table.error(

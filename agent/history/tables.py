@@ -39,7 +39,7 @@ class Table:
 
     def cells(self, column: int) -> pl.Series:
         """Null where empty."""
-        return self.rows[str(column)].str.strip_chars().replace("", None)
+        return self.rows[str(column)].str.strip_chars(' \t\n"\xa0\u3000').replace("", None)
 
     def row(self, row: int) -> list[str]:
         return [(cell or "").strip() for cell in self.rows.row(row)[1:]]
@@ -109,11 +109,11 @@ def _text(path: Path, encoding: str) -> list[Table]:
     layouts = {mark: found for mark, rows in splits.items() if (found := find_layout(rows))}
     if not layouts:
         return []
-    separator = max(layouts, key=lambda mark: layouts[mark].fit)
+    separator = _likeliest(layouts)
     layout = layouts[separator]
     width = _checked_width(path, layout)
     for line, row in enumerate(splits[separator][layout.first :], layout.first + 1):
-        if len(row) > width and NUMBER.fullmatch(row[width].strip()):
+        if len(row) > width and (separator == " " or NUMBER.fullmatch(row[width].strip())):
             raise BadInput(
                 f"{path}, line {line}: {len(row)} cells under a header of {width}; "
                 f"name every column, and quote cells that hold '{separator}'"
@@ -127,6 +127,8 @@ def _text(path: Path, encoding: str) -> list[Table]:
             # The first line fixes the number of columns.
             (separator.join(map(str, range(width))) + "\n" + body).encode(),
             separator=separator,
+            # Where no cell opens with a quotation mark, one means inches.
+            quote_char='"' if body[:1] == '"' or f'{separator}"' in body or '\n"' in body else None,
             infer_schema=False,
             truncate_ragged_lines=True,
         )
@@ -136,6 +138,11 @@ def _text(path: Path, encoding: str) -> list[Table]:
         raise BadInput(f"{path}{place}: a quotation mark is out of place") from None
     rows = rows.with_row_index("line", layout.first + 1)
     return [Table(path, layout.names, layout.title, separator, rows)]
+
+
+def _likeliest(layouts: dict[str, Layout]) -> str:
+    """Spaces split any line into something, so they must do better than the others to count."""
+    return max(layouts, key=lambda mark: (layouts[mark].fit[:2], mark != " ", layouts[mark].fit))
 
 
 def _records(lines: list[str]) -> list[str]:

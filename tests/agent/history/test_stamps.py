@@ -64,6 +64,11 @@ def test_day_and_month_are_never_guessed(times):
     assert times("24/05/17", "24/05/18", "24/05/19")[0] == "2024-05-17T00:00:00Z"
 
 
+def test_a_long_file_settles_its_order_as_a_short_one_does(times):
+    true = range(parse_time("2024-01-01"), parse_time("2024-08-01"), HOUR)
+    assert times(*(f"{moment(t):%d/%m/%y %R}" for t in true)) == [iso(t) for t in true]
+
+
 def test_one_file_settles_the_order_for_its_fellows(read):
     found = read("date,level\n02/01/2024,1\n", "date,level\n02/13/2024,2\n", kind="level")
     assert iso(int(found.time[0])) == "2024-02-01T00:00:00Z"
