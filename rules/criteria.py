@@ -76,8 +76,8 @@ class Evidence(NamedTuple):
 
 EVIDENCE: dict[Raised, Evidence] = {
     "yellow": Evidence(0.5, 6.0),
-    "orange": Evidence(0.75, 9.0),
-    "red": Evidence(1.0, 11.0),
+    "orange": Evidence(0.75, 8.0),
+    "red": Evidence(1.0, 10.0),
 }
 
 

@@ -16,6 +16,7 @@ from rules.trends import STALEST, Trends
 
 WANDER_MM = 10.0  # noise up to this may be correlated, so averaging is not trusted to reduce it
 MOST_AVERAGED = 9  # readings, for noise beyond that
+LURCHING = 25.0  # times the least movement, beyond which lurches cannot be wrong fixes
 LEAST_CREEP = 1.0  # mm/day; against less, any movement would be a right angle
 
 
@@ -37,11 +38,11 @@ class Motion:
         self.noise = noise_mm(series, criteria, trends.end, every)
         averaged = self.noise / np.sqrt(np.minimum(trends.readings, MOST_AVERAGED))
         noise = np.maximum(np.minimum(self.noise, WANDER_MM), averaged)
-        self.evident = {
-            level: trends.sustained_mm
-            >= np.maximum(share * criteria.least_mm * trends.burden, noises * noise)
-            for level, (share, noises) in EVIDENCE.items()
-        }
+        self.evident = {}
+        for level, (share, noises) in EVIDENCE.items():
+            burden = np.where(trends.lurching & (level != "yellow"), LURCHING, trends.burden)
+            least = np.maximum(share * criteria.least_mm * burden, noises * noise)
+            self.evident[level] = trends.sustained_mm >= least
         self.speeding = ~np.isnan(trends.failure)
         self.imminent = trends.failure - trends.end <= np.maximum(criteria.horizon, 3 * every)
         self.creep = np.full(len(trends), criteria.creep_mm_per_day or LEAST_CREEP)
@@ -90,7 +91,7 @@ class Motion:
 
     def forecast(self, position: int) -> Forecast | None:
         trends, now = self.trends, int(self.now[position])
-        fits = trends.at(position) & self.evident["yellow"] & self.ongoing
+        fits = trends.at(position) & self.evident["yellow"] & self.ongoing & ~trends.lurching
         fits &= trends.failure > now - trends.step  # a line that the slope has outlived is wrong
         return combine(now, trends.failure[fits], trends.step[fits]) if fits.any() else None
 

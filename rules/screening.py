@@ -86,8 +86,15 @@ def screen(kind: Kind, readings: Readings) -> Screened:
     lengths = np.diff(starts, append=count)
     start, end = np.repeat(starts, lengths), np.repeat(starts + lengths, lengths)
     confirming = np.where(side == 0, start, start + np.where(readings.every[start] < SPARSE, 2, 1))
+    # In a steady run of movement, one reading may be just suspect and the next just not.
+    after = np.minimum(end, count - 1)
+    retreat = (readings.value - readings.value[after]) * side
+    stayed = (confirming >= end) & (side[after] == 0) & (retreat < np.abs(jump) / 2)
+    confirming = np.where(stayed, end, confirming)
     quality = np.where(
-        confirming < end, Quality.GOOD, np.where(end == count, Quality.HELD, Quality.SPIKE)
+        stayed | (confirming < end),
+        Quality.GOOD,
+        np.where(end == count, Quality.HELD, Quality.SPIKE),
     )
     settled_by = np.clip(confirming, position, count - 1)
     return Screened(

@@ -24,13 +24,13 @@ GRIDS = (
 LONGEST_LOOK_BACK = GRIDS[-1][0]
 MICRO = 1_000_000  # values are held in millionths
 
-RECENT = 8  # the last rows, which thinning always keeps
-# A lurch is a change by this much more than a multiple of the pace of the five before it.
-LURCH_MM, LURCH_PACES = 12, 3
+RECENT = 9  # the last rows, which thinning always keeps
+# A lurch is a change that stands alone, as a knock or a wrong fix does: it exceeds by this much a
+# multiple of the usual change before it, and the next change is that many times smaller.
+LURCH_MM, LURCH_RATIO = 15, 3
 
-_COLUMNS = 11
-_AT, _TIME, _VALUE, _EVERY, _JOINED = range(5)
-_COUNT, _TOTAL, _TIMES, _COVERED, _LURCHED, _LURCHED_TOTAL = range(5, _COLUMNS)
+_COLUMNS = 10
+_AT, _TIME, _VALUE, _EVERY, _JOINED, _COUNT, _TOTAL, _TIMES, _COVERED, _LURCHED = range(_COLUMNS)
 _AGES, _STEPS = np.array(GRIDS).T
 
 
@@ -91,11 +91,11 @@ class Series:
         added[_AT], added[_TIME], added[_VALUE] = usable_from, readings.time, micros
         added[_EVERY], added[_JOINED], added[_COUNT] = readings.every, joined, 1
         added[_TOTAL], added[_TIMES], added[_COVERED] = micros, readings.time, readings.span
-        recent = np.maximum(np.arange(old - 6, new), 1)
-        added[_LURCHED] = _lurches(self._buffer[_TIME][recent], self._buffer[_VALUE][recent])
-        sums = self._buffer[_COUNT:_LURCHED_TOTAL, old - 1 : new]
+        recent = np.maximum(np.arange(old - RECENT, new), 1)
+        time, value = self._buffer[_TIME][recent], self._buffer[_VALUE][recent]
+        added[_LURCHED] = _lurches(time, value, readings.every)
+        sums = self._buffer[_COUNT:, old - 1 : new]
         sums.cumsum(axis=1, out=sums)
-        added[_LURCHED_TOTAL] = added[_LURCHED].cumsum() + self._buffer[_LURCHED_TOTAL, old - 1]
         self._use(new)
 
     def thin(self) -> None:
@@ -167,22 +167,23 @@ class Series:
             (total - count * self.table[_VALUE][origin]) / divisor / MICRO,
         )
 
-    def lurched(self, after: Ints, last: Ints, origin: Ints) -> Floats:
-        """The share of `means(...).value` that came in lurches, as steps and wrong fixes do."""
-        count, total = (
-            self.table[c][last] - self.table[c][after] for c in (_COUNT, _LURCHED_TOTAL)
-        )
-        lurched: Floats = (total - count * self.table[_LURCHED][origin]) / np.maximum(count, 1)
-        return lurched / MICRO
+    def lurched(self, after: Ints, last: Ints) -> Floats:
+        """How far the readings lurched, to and fro, in rows [after, last)."""
+        lurched: Floats = (self.table[_LURCHED][last] - self.table[_LURCHED][after]) / MICRO
+        return lurched
 
 
-def _lurches(time: Ints, micros: Ints) -> Ints:
-    """For each value after the sixth, its change if that was a lurch, otherwise 0."""
-    change, elapsed = micros[1:] - micros[:-1], np.maximum(time[1:] - time[:-1], 1)
-    pace = np.abs(change) / elapsed
-    median = np.sort(pace[np.arange(len(pace) - 5)[:, None] + np.arange(5)])[:, 2]
-    lurch = np.abs(change[5:]) > LURCH_MM * MICRO + LURCH_PACES * median * elapsed[5:]
-    return np.where(lurch, change[5:], 0)
+def _lurches(time: Ints, micros: Ints, every: Ints) -> Ints:
+    """For each value after the first RECENT, the size of the change before it if that lurched."""
+    change = np.diff(micros)
+    judged, following = change[RECENT - 2 : -1], change[RECENT - 1 :]
+    size = np.abs(judged)
+    size *= (size > LURCH_MM * MICRO) & (LURCH_RATIO * following * np.sign(judged) < size)
+    if len(large := np.flatnonzero(size)):
+        usual = np.median(np.abs(change[large[:, None] + np.arange(RECENT - 2)]), axis=1)
+        size[large] *= size[large] > LURCH_MM * MICRO + LURCH_RATIO * usual
+        size *= np.diff(time)[RECENT - 2 : -1] <= RECENT * every  # nothing is abrupt over a gap
+    return size
 
 
 def _needed(stamps: Ints) -> Bools:

@@ -10,7 +10,10 @@ from rules.series import Series, edges
 from rules.times import DAY, HOUR, MINUTE, roughly
 from rules.trends import FIRST_READINGS
 
-CONFIRMING = 3  # readings in a row, for more than yellow
+# More than yellow takes this many readings in a row, none much short of the one before, and one
+# more where they are seconds apart. Two spikes in a row are not so rare.
+CONFIRMING = 3
+SHORT_OF = 0.8
 # A reading that is back where it stood this long ago has ended a fault, not begun a movement.
 EARLIER = np.array([0, 2 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY, 4 * DAY, 16 * DAY])
 NEAR_ZERO = 0.1  # of the value before
@@ -23,9 +26,10 @@ def rezeroed(before: Floats, after: Floats) -> Bools:
 def step_findings(
     series: Series, criteria: Criteria, rows: Ints, cleared: int
 ) -> dict[str, Finding]:
-    """Compares the last three readings with the one before them, or a minute before if older."""
+    """Compares the confirming readings with the one before them, or a minute before if older."""
     time, value = series.time[rows], series.value(rows)
-    before = np.minimum(series.taken(edges(time, np.array(MINUTE))), rows - CONFIRMING)
+    confirming = CONFIRMING + (series.every[rows] < MINUTE)
+    before = np.minimum(series.taken(edges(time, np.array(MINUTE))), rows - confirming)
     before = np.maximum(before, rows > 0)
     least = min(criteria.least_mm, criteria.jump_mm, criteria.gone_mm / 2)
     found = np.flatnonzero(np.abs(value - series.value(before)) >= least)
@@ -40,9 +44,11 @@ def step_findings(
     comparable = (earlier > 0) & (series.joined[earlier] == series.joined[now, None])
     earlier = np.where(comparable, np.minimum(earlier, then[:, None]), then[:, None])
     earlier[:, 0] = then
-    latest = series.value(np.maximum(now[:, None] - np.arange(CONFIRMING), 0))
+    back = np.minimum(np.arange(CONFIRMING + 1), confirming[found, None] - 1)
+    latest = series.value(np.maximum(now[:, None] - back, 0))
     distance = np.abs(latest[:, :, None] - series.value(earlier)[:, None, :]).min(2) * real[:, None]
-    seen, confirmed = distance[:, 0], distance.min(1)
+    held = (distance[:, :-1] >= SHORT_OF * distance[:, 1:]).all(1)
+    seen, confirmed = distance[:, 0], distance.min(1) * held
     noise = noise_mm(series, criteria, time[found], series.every[now])
     new = since >= cleared
 

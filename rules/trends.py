@@ -26,7 +26,6 @@ EVEN = (1, 1, 1, 1, 1, 1, 1, 1)
 TAPERED = (21, 13, 8, 5, 3, 2, 1, 1)
 # The latest gains may be judged alone, but the fewer they are, the more they must add up to.
 GAINS = {7: 1.0, 5: 4.0, 3: 25.0}
-LURCHING = 25.0  # the same for movement that comes mostly in lurches, as wrong fixes do
 FIRST_READINGS = 6  # before which nothing is known of the noise
 SPEEDING_UP = 1.5  # the later speeds over the earlier, in a window that accelerates
 LATEST_SPEED = 3.0  # its last speed is believed up to this multiple of the least of three
@@ -53,6 +52,7 @@ class Trends:
     net_mm: Floats  # from its first part to its last
     sustained_mm: Floats  # the same, were no gain larger than the smaller half of them
     burden: Floats  # how many times the least movement it must show
+    lurching: Bools  # lurches add up to more than a third of what is sustained
     readings: Ints  # in its emptiest part
     speed: Floats  # mm/day: the least of its last three
     earlier_speed: Floats
@@ -108,14 +108,13 @@ def find_trends(series: Series, rows: Ints, least_mm: float, slowest: float) -> 
         faster = (speed if gains > 3 else velocity[:, 1]) >= SPEEDING_UP * earlier
         faster &= velocity[:, -1] > velocity[:, -3]
         left = time_left((time[:, 1:] + time[:, :-1]) / 2, velocity)
-        usual_gain = np.sort(gain[i, -gains:])[:, : gains // 2].mean(1)
-        lurched = series.lurched(bounds[i, -gains - 2 : -1], bounds[i, -gains - 1 :], row[i, None])
-        smooth = np.sort(gain[i, -gains:] - np.diff(lurched) * direction[i, None])[:, gains // 2]
+        sustained = np.sort(gain[i, -gains:])[:, : gains // 2].mean(1) * gains
         columns = (
             *(first[i], last[i], row[i], starts[i, -gains - 1], end[i], _STEP[window[i]]),
             *(direction[i], net[i]),
-            usual_gain * gains,
-            np.where(smooth >= 0.75 * usual_gain, burden, LURCHING),
+            sustained,
+            np.full(len(i), burden),
+            series.lurched(bounds[i, -gains - 2], row[i]) > sustained / 3,
             count[i, -gains - 1 : -1].min(1),
             *(speed, earlier, np.minimum(velocity[:, -1], LATEST_SPEED * speed)),
             np.where(faster, series.at[row[i]] + left, np.nan),

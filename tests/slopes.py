@@ -7,8 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rules.levels import HOLDS
+from rules.movement import Criteria, assess
 from rules.readings import Kind, Readings
-from rules.times import DAY, HOUR, MINUTE, SECOND
+from rules.times import DAY, HOUR, MINUTE, NEVER, SECOND
+from rules.track import Track
 
 START = 1_735_689_600_000  # 2025-01-01
 YEAR = 365 * DAY
@@ -143,3 +146,14 @@ def collapse(seed, instrument):
     truth = rng.choice((-1, 1)) * (moved + creep(rng, time))
     readings = observe(rng, instrument, time, truth, failure - duration // 5)
     return Collapse(readings, failure, duration, float(moved[-1]))
+
+
+def assessed(readings, kind="displacement", times=None, cleared=NEVER, **settings):
+    """The criteria at each reading, or at `times`, for a sensor that never falls silent."""
+    times = readings.time if times is None else np.asarray(times)
+    series, nothing = Track.of(kind, readings).series, np.zeros(len(times))
+    return assess("S", series, Criteria(**settings), times, nothing > 0, nothing, cleared)
+
+
+def holding(checks, level):
+    return np.any([check.state == HOLDS for check in checks if check.level == level], axis=0)
