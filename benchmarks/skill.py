@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from rules.times import DAY, HOUR, MINUTE, format_duration
@@ -60,11 +61,17 @@ def scale(folder: Path) -> None:
         # Made in a child, since a process's peak memory starts from its parent's.
         if os.fork() == 0:
             slope = simulated.planted(0, -(-rows * every // DAY), every, week_mm=80)
+            moved = slope.readings["E"]
+            level = simulated.trailing(slope.readings["R"].value, 20 * DAY // every) / 100
+            more = {"F": replace(moved, value=moved.value / 2), "L": replace(moved, value=level)}
+            kinds = {**slope.kinds, "F": "gnss", "L": "level"}
+            slope = replace(slope, kinds=kinds, readings={**slope.readings, **more})
             simulated.site_file(slope, folder).rename(folder / "scale.yaml")
             os._exit(0)
         os.wait()
         for method in ("slopewatch", "paper"):
             words = ["mine", folder / "scale.yaml", "-o", folder / "m.json", "--method", method]
+            words += ["--target", "E"]
             start = time.perf_counter()
             child = subprocess.Popen([*SLOPEWATCH, *words], stdout=subprocess.DEVNULL)
             _, status, usage = os.wait4(child.pid, 0)

@@ -12,7 +12,6 @@ from miner.table import tabulate
 from rules.conditions import Condition, Rule
 from rules.features import RAIN_WINDOWS, Feature
 from rules.readings import Bools, Floats
-from rules.series import LONGEST_LOOK_BACK
 from rules.times import DAY, HOUR
 
 # I = a·D^−b, in mm/h and hours.
@@ -38,7 +37,7 @@ def rain_methods(slope: Slope, goal: Goal) -> dict[str, Method]:
         for name, step in steps.items()
     ]
     short = [f for f in candidates.published([slope], goal) if f.sensor in steps]
-    every = [f for f in candidates.causes([slope], 4 * LONGEST_LOOK_BACK) if f.sensor in steps]
+    every = [f for f in candidates.causes([slope]) if f.sensor in steps]
     timed = [feature for gauge in durations for feature in gauge]
     table = tabulate([slope], goal, list(dict.fromkeys([*short, *every, *timed])))
 

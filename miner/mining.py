@@ -9,10 +9,11 @@ from typing import Any
 
 import msgspec
 
+from miner.candidates import retired
 from miner.findings import Findings
 from miner.outcomes import set_goal
 from miner.slopes import Slope, read_slope, shared_names
-from miner.studies import STUDIES, Steps, follow_study
+from miner.studies import STUDIES, Steps, follow_study, screened
 from miner.table import Mapper
 from miner.thresholds import Attribute
 from miner.tiers import find_rules
@@ -76,6 +77,8 @@ def mine_pooled(
     names = [shared_names(slope, slopes[0]) for slope in slopes]
     pooled = [slope.renamed(shared) for slope, shared in zip(slopes, names, strict=True)]
     steps = (options.steps or STUDIES[options.method]) if options.method in STUDIES else None
+    if steps:
+        pooled = [screened(slope, steps) for slope in pooled]
     findings = []
     for target in targets(pooled, options):
         progress(f"mining {target or 'landslides'}")
@@ -83,7 +86,7 @@ def mine_pooled(
         findings.append(
             follow_study(pooled, goal, steps, mapper) if steps else find_rules(pooled, goal, mapper)
         )
-    about = _about(slopes, options, steps, findings)
+    about = _about(pooled, options, steps, findings)
     return [
         Mined(slope, _model(slope, shared, findings, about), tuple(findings))
         for slope, shared in zip(slopes, names, strict=True)
@@ -112,6 +115,7 @@ def targets(slopes: Sequence[Slope], options: Options) -> list[str | None]:
 def _about(
     slopes: Sequence[Slope], options: Options, steps: Steps | None, findings: Sequence[Findings]
 ) -> dict[str, Any]:
+    foretold = {found.goal.name for found in findings}
     taken = [r.time for slope in slopes for r in slope.readings.values() if len(r)]
     return {
         "method": options.method,
@@ -119,6 +123,7 @@ def _about(
         "sites": [slope.name for slope in slopes],
         "from": iso(min(int(times.min()) for times in taken)) if taken else None,
         "to": iso(max(int(times.max()) for times in taken)) if taken else None,
+        "retired_sensors": [] if steps else sorted(retired(slopes) - foretold),
         "targets": [
             {
                 "target": found.goal.name,

@@ -30,6 +30,7 @@ class Goal:
     velocity_mm_per_day: float = 0.0
     direction: int = 1  # −1 for a sensor that reads less as the slope moves
     noise_mm_per_day: float = 0.0
+    derived: bool = False  # the velocity came from the data, not from a person
 
     @property
     def name(self) -> str:
@@ -107,7 +108,7 @@ def set_goal(
     sign = direction(speeds)
     least = max(noise(t, sign * v, goal.speed.window) for t, v in each)
     fast = velocity or _fast(times, sign * speeds, least, goal.gap + horizon)
-    return Goal(sensor, step, horizon, fast, sign, least)
+    return Goal(sensor, step, horizon, fast, sign, least, velocity is None)
 
 
 def _fast(times: Ints, speeds: Floats, noise: float, gap: int) -> float:

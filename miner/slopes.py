@@ -29,7 +29,7 @@ class Slope:
     def series(self) -> dict[str, Series]:
         """Of each sensor that can be mined and has a usable reading."""
         found = {
-            name: Track.of(kind, self.readings[name]).series
+            name: _whole(kind, self.readings[name])
             for name, kind in self.kinds.items()
             if kind != "power" and name in self.readings
         }
@@ -83,6 +83,15 @@ class Slope:
         kinds = {names[old]: kind for old, kind in self.kinds.items()}
         readings = {names[old]: found for old, found in self.readings.items() if old in names}
         return replace(self, kinds=kinds, readings=readings)
+
+
+def _whole(kind: Kind, readings: Readings) -> Series:
+    """Screened in a few pieces, which gives the same series in less memory."""
+    track, readings = Track(kind), in_order(readings)
+    piece = max(len(readings) // 8, 100_000)
+    for start in range(0, len(readings), piece):
+        track.add(readings[start : start + piece])
+    return track.series
 
 
 def spaced(times: Ints, spacing: int) -> Bools:

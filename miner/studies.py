@@ -65,13 +65,25 @@ def three_sigma(readings: Readings) -> Readings:
     return replace(readings, value=screened)
 
 
+def screened(slope: Slope, steps: Steps) -> Slope:
+    """Rain is left alone, since any shower on a dry day would be an outlier."""
+    if steps.screening == "none":
+        return slope
+    readings = {
+        name: found if slope.kinds.get(name) == "rain" else three_sigma(found)
+        for name, found in slope.readings.items()
+    }
+    return replace(slope, readings=readings)
+
+
 def follow_study(
     slopes: Sequence[Slope], goal: Goal, steps: Steps, mapper: Mapper = map
 ) -> Findings:
     features = candidates.published(slopes, goal)
-    parts = list(mapper(partial(_rows, goal, features, steps), slopes))
+    parts = list(mapper(partial(_rows, goal, features), slopes))
     times, result, values = (np.concatenate(column) for column in zip(*parts, strict=True))
     slope = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
+    del parts  # as large again as the joined columns
     if not len(times) or not features:
         return Findings(
             goal, len(times), 0, notes=("No rule: no rain or level was measured beside it.",)
@@ -105,6 +117,7 @@ def follow_study(
         fastest = len(speed.clusters) - 1 if goal.direction > 0 else 0
         consequent = f"{goal.speed} is {NAMES[len(speed.clusters)][fastest]}"
         happened = (speed.codes(goal.direction * result) == fastest) & (len(speed.clusters) > 1)
+    del values, columns
     table = np.column_stack([*codes, happened.astype(np.int16) - 1])
     partitions = [from_codes(table[slope == i], [*labels, [consequent]]) for i in np.unique(slope)]
     # Rounded, as in the study: its rules 9 to 16 hold in 5 rows of 5,196, at a support of 0.1%.
@@ -125,16 +138,8 @@ def follow_study(
     return Findings(goal, len(times), storms, tuple(rules), notes, clusters, degrees)
 
 
-def _rows(
-    goal: Goal, features: Sequence[Feature], steps: Steps, slope: Slope
-) -> tuple[Ints, Floats, Floats]:
+def _rows(goal: Goal, features: Sequence[Feature], slope: Slope) -> tuple[Ints, Floats, Floats]:
     """Times, the consequent and the antecedents. A velocity is that of the same moment."""
-    if steps.screening == "3-sigma":
-        # In rain, any shower on a dry day would be an outlier.
-        screened = {
-            n: three_sigma(r) for n, r in slope.readings.items() if slope.kinds[n] != "rain"
-        }
-        slope = replace(slope, readings={**slope.readings, **screened})
     if goal.sensor:
         times = rows(slope, goal)
         result = goal.direction * slope.values(goal.speed, times).value

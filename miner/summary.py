@@ -157,6 +157,8 @@ def model_words(mined: Mined) -> str:
 
 def mining_lines(mined: Mined) -> Iterator[str]:
     yield model_words(mined)
+    if gone := mined.model.about["retired_sensors"]:
+        yield f"Not used to foretell, as they fell silent long before the end: {', '.join(gone)}"
     for found in mined.findings:
         yield goal_words(mined, found)
         yield from (f"  {note}" for note in found.notes)

@@ -1,11 +1,7 @@
-"""The default method: a few threshold rules in two tiers, each kept only if it holds up unseen.
-
-The whole search is repeated in each fold. A rule is credited with what the rule in its place
-did on the storms that the fold left out.
-"""
+"""The default method: a few threshold rules in two tiers, each at the level that it has earned."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -15,115 +11,37 @@ from miner.chance import SIGNIFICANCE, shifted_p_values
 from miner.clustering import Clustering, exact_kmeans
 from miner.findings import WARNING, WATCH, Finding, Findings
 from miner.outcomes import Goal, direction, noise
-from miner.scores import csi, episodes
+from miner.scores import episodes
 from miner.slopes import Slope
-from miner.storms import MIN_STORMS, folds, numbered, resampled
+from miner.storms import MIN_STORMS, folds, numbered
 from miner.table import Mapper, Table, tabulate
 from miner.thresholds import (
     Attribute,
     Item,
     Ladder,
     Pattern,
-    best_pattern,
     holds,
     ladder,
     round_cuts,
 )
+from miner.trial import Tier, Trial
 from rules.features import Feature
 from rules.model import MinedRule
-from rules.readings import Bools, Ints
+from rules.readings import Bools
 
-MAX_RULES = 3  # that the search may add to a tier
 MAX_LADDERS = 48  # the search grows with the square of this
-MIN_LIFT = 1.5
-SURE = 0.9  # the share of resamples in which a further rule must help
 WARNING_CONFIDENCE = 0.5
 ORANGE_CONFIDENCE = 0.8
 ORANGE_STORMS = 5
+ORANGE_MM_PER_DAY = 10
 ORANGE_EPISODES = 0.6  # the lower bound on the share of separate warnings that are right
 
 
-@dataclass(frozen=True)
-class Tier:
-    patterns: tuple[Pattern, ...] = ()
-    unseen: tuple[Bools, ...] = ()  # for each pattern, where its stand-ins held in the folds
-
-    def warned(self, rows: int) -> Bools:
-        warned: Bools = np.logical_or.reduce([np.zeros(rows, bool), *self.unseen])
-        return warned
-
-
-@dataclass(frozen=True)
-class Trial:
-    """The rows, with their storms and folds."""
-
-    table: Table
-    goal: Goal
-    storm: Ints
-    folds: list[tuple[Bools, Bools]]
-
-    def grow(self, ladders: Sequence[Ladder], given: Tier, min_confidence: float) -> Tier:
-        """Adds rules to a tier for as long as each one helps on unseen storms."""
-        rows = len(self.storm)
-        everything = np.ones(rows, bool)
-        learning = [everything, *(learn for learn, _ in self.folds)]
-        tier, warned = given, [holds(given.patterns, rows)] * len(learning)
-        for _ in range(MAX_RULES):
-            best, best_found = tier, []
-            for size in (1, 2):
-                found = []
-                for rows_used, already in zip(learning, warned, strict=True):
-                    pattern = best_pattern(
-                        ladders,
-                        self.storm,
-                        rows_used,
-                        already,
-                        size=size,
-                        min_storms=MIN_STORMS - (rows_used is not everything),
-                        min_confidence=min_confidence,
-                    )
-                    found.append(pattern)
-                    if not found[0]:
-                        break
-                if not found[0]:
-                    continue
-                held = [holds([pattern] if pattern else [], rows) for pattern in found]
-                tests = zip(held[1:], self.folds, strict=True)
-                unseen = np.logical_or.reduce([each & test for each, (_, test) in tests])
-                grown = Tier((*tier.patterns, found[0]), (*tier.unseen, unseen))
-                if self._helps(tier, grown, min_confidence) and self.csi(grown) > self.csi(best):
-                    best, best_found = grown, held
-            if best is tier:
-                break
-            tier, warned = best, [a | b for a, b in zip(warned, best_found, strict=True)]
-        return tier
-
-    def csi(self, tier: Tier) -> float:
-        return csi(tier.warned(len(self.storm)), self.table.truth)
-
-    def storms(self, warned: Bools) -> int:
-        return len(np.unique(self.storm[warned & self.table.truth]))
-
-    def _helps(self, tier: Tier, grown: Tier, min_confidence: float) -> bool:
-        times, truth = self.table.times, self.table.truth
-        old, new = tier.warned(len(times)), grown.warned(len(times))
-        added = new & ~old
-        if self.storms(added) < MIN_STORMS - 1:
-            return False
-        if truth[added].mean() < max(min_confidence, MIN_LIFT * truth[~old].mean()):
-            return False
-        marks = (old & truth, old | truth, new & truth, new | truth)
-        hits, tried, new_hits, new_tried = resampled(times, truth, self.goal.gap, *marks)
-        return not tier.patterns or bool(np.mean(new_hits * tried > hits * new_tried) >= SURE)
-
-
 def find_rules(slopes: Sequence[Slope], goal: Goal, mapper: Mapper = map) -> Findings:
-    spans = (s.time[-1] - s.time[1] for slope in slopes for s in slope.series.values())
-    causes = candidates.causes(slopes, int(max(spans, default=0)))
-    speeds = candidates.speeds(slopes, goal)
+    causes, speeds = candidates.causes(slopes), candidates.speeds(slopes, goal)
     table = tabulate(slopes, goal, [*causes, *speeds], mapper)
     storm = numbered(table.times, table.truth, goal.gap)
-    shown = [*speeds[:1], *candidates.published(slopes, goal)]
+    shown = [goal.speed, *candidates.published(slopes, goal)]
     found = Findings(goal, len(storm), int(storm.max(initial=-1)) + 1)
     if found.storms < MIN_STORMS:
         note = f"Too little evidence: a rule needs {MIN_STORMS} separate storms of this kind."
@@ -143,7 +61,7 @@ def find_rules(slopes: Sequence[Slope], goal: Goal, mapper: Mapper = map) -> Fin
     if not causes:
         notes.append("No watch rule: there is no rain or level on record to learn from.")
     elif not related:
-        notes.append("No watch rule: neither rain nor a level leads this more than chance would.")
+        notes.append("No watch rule: too little evidence that rain or a level leads this.")
     elif not watch.patterns:
         notes.append("No watch rule: too little evidence, as none held up on unseen storms.")
     if not tiers[WARNING].patterns:
@@ -153,6 +71,8 @@ def find_rules(slopes: Sequence[Slope], goal: Goal, mapper: Mapper = map) -> Fin
             f"{goal.sensor} scatters by up to {goal.noise_mm_per_day:g} mm/day, so some of its "
             "fast rows are noise. No rule rests on a lower speed alone."
         )
+    if _mild(goal) and tiers[WARNING].patterns:
+        notes.append("Its rules stay yellow, as this is slow. To allow orange, give the velocity.")
     used = [i.ladder.subject for t in tiers.values() for p in t.patterns for i in p]
     return replace(
         found,
@@ -168,10 +88,19 @@ def _clusters(table: Table, features: Sequence[Feature]) -> dict[Feature, Cluste
 
 
 def _related(table: Table, causes: Sequence[Feature]) -> list[Ladder]:
-    """Thresholds for the sensors that lead the movement. Rain counts upwards only."""
-    ways = [(f, 1) for f in causes] + [(f, -1) for f in causes if f.measure in ("value", "change")]
-    signed = (sign * table.value(feature) for feature, sign in ways)
-    chance = shifted_p_values(table.response, signed, table.slope)
+    """Thresholds for the sensors that lead the movement. Rain counts upwards only.
+
+    Rain is tested apart from the levels, so that a dozen piezometers cannot drown it.
+    """
+    rain = [(f, 1) for f in causes if f.measure not in ("value", "change")]
+    levels = [(f, sign) for f in causes if (f, 1) not in rain for sign in (1, -1)]
+    ways = rain + levels
+    chance = np.concatenate(
+        [
+            shifted_p_values(table.response, (s * table.value(f) for f, s in family), table.slope)
+            for family in (rain, levels)
+        ]
+    )
     leading = {f.sensor for (f, _), p in zip(ways, chance, strict=True) if p <= SIGNIFICANCE}
     kept = [i for i in np.argsort(chance, kind="stable") if ways[i][0].sensor in leading]
     ladders = (
@@ -256,6 +185,7 @@ def _finding(trial: Trial, name: str, pattern: Pattern, unseen: Bools) -> Findin
         min(confidence, unseen_confidence) >= ORANGE_CONFIDENCE
         and trial.storms(unseen) >= ORANGE_STORMS
         and _lower_bound(right, issued) >= ORANGE_EPISODES
+        and not _mild(trial.goal)
     )
     level: Literal["yellow", "orange"] = "orange" if earned else "yellow"
     rule = MinedRule(
@@ -279,6 +209,11 @@ def _finding(trial: Trial, name: str, pattern: Pattern, unseen: Bools) -> Findin
     )
     subjects = (item.ladder.subject for item in pattern)
     return Finding(rule, tuple(each for each in subjects if isinstance(each, Attribute)))
+
+
+def _mild(goal: Goal) -> bool:
+    """Fast for this slope need not be dangerous. Only a person may tie a siren to slow creep."""
+    return goal.derived and goal.velocity_mm_per_day < ORANGE_MM_PER_DAY
 
 
 def _lower_bound(right: int, tried: int, z: float = 1.645) -> float:

@@ -52,6 +52,15 @@ def test_a_falling_reservoir_is_found_as_the_cause():
     assert not any(c.startswith("R.") for c in conditions(model))
 
 
+def test_no_rule_rests_on_a_sensor_that_was_retired():
+    moved = planted(0).readings["E"].value
+    slope = planted(0, level=np.roll(np.diff(moved, prepend=0), -2))
+    assert any(text.startswith("L.") for text in conditions(mine(slope).model))
+    model = mine(replace(slope, readings={**slope.readings, "L": slope.readings["L"][:2000]})).model
+    assert model.about["retired_sensors"] == ["L"]
+    assert watch(model) and not any(text.startswith("L.") for text in conditions(model))
+
+
 def test_monthly_rows_get_windows_and_a_horizon_of_months():
     random = np.random.default_rng(5)
     rain = rainfall(random, 30 * 200, 30 * DAY)
@@ -103,6 +112,14 @@ def test_orange_is_earned_by_many_storms_and_few_false_warnings():
     every_other = (trailing(rain, 7) >= 110) & (np.arange(6000) // 100 % 2 == 0)
     unsure = mine(simulated.slope(rain, 20.0 * np.roll(every_other, 2), random), TEN).model
     assert {rule.level for rule in watch(unsure)} == {"yellow"}
+
+
+def test_slow_creep_earns_orange_only_at_a_velocity_that_a_person_gave():
+    slope = planted(0, days=6000)
+    moved = slope.readings["E"]
+    slow = replace(slope, readings={**slope.readings, "E": replace(moved, value=moved.value / 10)})
+    assert {rule.level for rule in mine(slow).model.rules} == {"yellow"}
+    assert "orange" in {r.level for r in mine(slow, Options(velocity_mm_per_day=1)).model.rules}
 
 
 def test_the_same_input_gives_the_same_bytes_and_later_data_changes_none():
