@@ -20,7 +20,10 @@ from agent.control import ControlServer
 from agent.memory import remember
 from agent.outbox import Outbox
 from agent.ports import News, Order, PortThread, Pressed, Received, Trouble
-from agent.site_file import Setup, load_setup
+from agent.remote.inbound import Inbound
+from agent.remote.ledger import in_force
+from agent.remote.signing import Kind
+from agent.site_file import Setup
 from agent.station import Outside, Station
 from agent.status import Status
 from agent.store.rows import Event
@@ -74,13 +77,13 @@ class Daemon:
     station: Station
 
     def __init__(self, setup: Setup, clock: Clock | None = None) -> None:
-        self._setup = setup
+        self.setup = setup
         self._clock = clock or SystemClock()
         self._inbox: SimpleQueue[News | Callable[[], object]] = SimpleQueue()
         self._ports = PortThreads(self._post)
         self._uplink: Uplink | None = None
         self._stopping = False
-        self._shown: tuple[str, int, int] | None = None
+        self._shown: tuple[str, int] | None = None
         self._shown_at = -STATE_EVERY
         self._fed_at = 0.0
 
@@ -108,25 +111,26 @@ class Daemon:
     def reload(self) -> None:
         """Read the site file again, outside the loop. If it is wrong, the old one stays."""
         try:
-            setup = load_setup(self._setup.path)
+            setup = in_force(self.setup.path)
             self.ask(lambda _: self.reconfigure(setup))
-            self._report("site file", None)
+            self.report("site file", None)
         except (BadInput, OSError) as error:
-            self._report("site file", f"The site file was not reloaded: {error}")
+            self.report("site file", f"The site file was not reloaded: {error}")
 
     def reconfigure(self, setup: Setup) -> None:
         """In the loop."""
-        old = self._setup
+        old = self.setup
         if (setup.site.station, setup.site.data_dir) != (old.site.station, old.site.data_dir):
             raise BadInput("a change to `station` or `data_dir` needs a restart")
         if (setup.content, setup.model) == (old.content, old.model):
             return
-        self._setup = setup
+        self.setup = setup
         for name, driver in self.station.drivers.items():
             if setup.site.relays.get(name) != old.site.relays[name]:
                 driver.stop()
         self._ports.rewire(setup.wiring)
         self.station.reconfigure(setup)
+        self.station.outside.outbox.has_hub = bool(setup.site.keys.hub)
         if setup.site.mqtt != old.site.mqtt:
             self._connect()
 
@@ -165,17 +169,20 @@ class Daemon:
     def _show_state(self) -> int:
         """Publishes the state if that is due. Returns how long it can wait."""
         station = self.station
-        latest = (station.level, station.revision, station.faults.revision)
+        ledger = self._inbound.updates.ledger
+        serials = ledger.settings_serial + ledger.model_serial
+        latest = (station.level, station.revision + station.faults.revision + serials)
         if self._shown and latest[0] == self._shown[0]:
             due = self._shown_at + (STATE_EVERY if latest == self._shown else STATE_CALM)
             if station.ticks < due:
                 return due - station.ticks
         self._shown, self._shown_at = latest, station.ticks
-        station.outside.outbox.show(msgspec.json.encode(snapshot.state(station)))
+        state = self._inbound.stamp(snapshot.state(station), station.ticks)
+        station.outside.outbox.show(msgspec.json.encode(state))
         return STATE_EVERY
 
     def _start(self, stack: ExitStack) -> None:
-        site = self._setup.site
+        site = self.setup.site
         try:
             site.data_dir.mkdir(parents=True, exist_ok=True)
             folder = os.open(site.data_dir, os.O_RDONLY)
@@ -185,16 +192,19 @@ class Daemon:
         except BlockingIOError:
             raise BadInput(f"a station is already running in {site.data_dir}") from None
         except OSError as error:  # a card gone read-only must not stop the siren
-            self._report("control", f"{site.data_dir}: {error.strerror}; no command can arrive")
-        memory = remember(self._setup)
+            self.report("control", f"{site.data_dir}: {error.strerror}; no command can arrive")
+        memory = remember(self.setup)
         run = secrets.randbits(48)
         outbox = Outbox(memory.sent, memory.unsent_alarms)
-        self._writer = Writer(site.database, run, outbox, self._report)
+        self._writer = Writer(site.database, run, outbox, self.report)
         station_time = StationTime(self._clock, memory.standing.alarm.judged)
         outside = Outside(station_time, self._ports, self._writer, outbox, run)
-        self.station = Station(self._setup, memory, outside)
-        self._ports.rewire(self._setup.wiring)
+        self.station = Station(self.setup, memory, outside)
+        self._ports.rewire(self.setup.wiring)
+        outbox.has_hub = bool(site.keys.hub)
         self._writer.start()
+        self._inbound = Inbound(self)
+        stack.callback(self._inbound.updates.stop)
         self._connect()
         stack.callback(self._shut_down)
 
@@ -208,14 +218,14 @@ class Daemon:
             self._writer.stop(timeout=10)
 
     def _connect(self) -> None:
-        site, old = self._setup.site, self._uplink
+        site, old = self.setup.site, self._uplink
         if old:
             old.stop(timeout=0, wait=False)
-        self._report("link", None)
+        self.report("link", None)
         self._uplink = None
         if site.mqtt:
             outbox = self.station.outside.outbox
-            self._uplink = Uplink(site.mqtt, site.station, outbox, self._report, self._delivered)
+            self._uplink = Uplink(site.mqtt, site.station, outbox, self)
             self._uplink.start(after=old)
 
     def _post(self, news: News) -> None:
@@ -225,12 +235,18 @@ class Daemon:
             time.sleep(0.05)
         self._inbox.put(news)
 
-    def _report(self, key: str, text: str | None) -> None:
+    def report(self, key: str, text: str | None) -> None:
         self._post(Trouble(key, text))
 
-    def _delivered(self, event: Event) -> None:
-        if self._setup.site.confirm == "broker":
-            self.later(lambda: self.station.confirm(event.id, "broker"))
+    def delivered(self, alarm: Event) -> None:
+        if self.setup.site.confirm == "broker":
+            self.later(lambda: self.station.confirm(alarm.id, "broker"))
+
+    def receive(self, kind: Kind, payload: bytes, retained: bool) -> None:
+        self._inbound.receive(kind, payload, retained)
+
+    def acknowledged_at(self) -> float:
+        return self._uplink.acknowledged_at if self._uplink else 0.0
 
     def _answer(self, command: Command | None) -> Answer | Status:
         if command is None:

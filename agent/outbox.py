@@ -12,10 +12,12 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from agent.messages import encode_rows
+from agent.remote.archived import Archived
+from agent.remote.protocol import Receipt
 from agent.store import rows
 from agent.store.rows import Event
 
-URGENT = ("alarm", "cap")  # kinds of event with a topic of their own
+URGENT = ("alarm", "cap", "result")  # kinds of event with a topic of their own
 MAX_URGENT = 200  # older ones wait in the store with the rest
 ROWS = 400  # in one message: a few seconds ahead of an alarm on the slowest link
 WINDOW = 4  # messages from the backlog that may await acknowledgement
@@ -47,6 +49,16 @@ class Outbox:
         self._last_id = sent
         self._release = False  # whether readings have gathered for long enough
         self._events_wait = True
+        self.has_hub = False
+        self._archived = Archived()
+        self._receipts: deque[Receipt] = deque(maxlen=8)
+        self._due = sent  # what the hub's next receipt should cover
+        self._opened = True
+
+    @property
+    def archived(self) -> int:
+        """The id up to which readings are safe elsewhere."""
+        return self._archived.readings if self.has_hub else self.sent
 
     @property
     def unsent(self) -> int:
@@ -78,6 +90,7 @@ class Outbox:
 
     def opened(self, last_id: int) -> None:
         with self._lock:
+            self._opened = True
             if last_id < self._handed:  # a new database, or one that lost its end
                 self.sent = self._handed = min(self.sent, last_id)
                 self._open.clear()
@@ -92,6 +105,11 @@ class Outbox:
 
     def refill(self, db: sqlite3.Connection, last_id: int) -> None:
         self._last_id = last_id
+        if self._opened:
+            self._archived.load(db)
+            self._opened = False
+        while self._receipts:
+            self._take_receipt(db, self._receipts.popleft())
         while (connection := self._connection) and len(self._open) < WINDOW:
             message = self._next_event(db) or self._next_readings(db, last_id)
             if message is None:
@@ -103,6 +121,16 @@ class Outbox:
                 self._open[message.event[:2] if message.event else message.through] = False
                 self._handed = message.through or self._handed
             self.wake_uplink()
+
+    def _take_receipt(self, db: sqlite3.Connection, receipt: Receipt) -> None:
+        lost = self._archived.take(db, receipt, self._due, self._connection)
+        with self._lock:
+            if lost:
+                self.sent = self._handed = self._archived.readings
+                self._backlog = deque(message for message in self._backlog if message.event)
+                self._open = {key: False for key in self._open if not isinstance(key, int)}
+                self._release = True
+            self._due, self._events_wait = self.sent, True
 
     def _next_event(self, db: sqlite3.Connection) -> Message | None:
         if not self._events_wait:
@@ -137,12 +165,16 @@ class Outbox:
             self._first.extend([self._state] if self._state else [])
             self._backlog.clear()
             self._open.clear()
-            self._handed = self.sent
+            self._handed = self._due = self.sent
             self._release = self._events_wait = True
         self.wake_writer()
 
     def disconnected(self) -> None:
         self._connection = 0
+
+    def reconcile(self, receipt: Receipt) -> None:
+        self._receipts.append(receipt)
+        self.wake_writer()
 
     def take(self) -> Message | None:
         with self._lock:

@@ -50,7 +50,11 @@ class Setup:
 def load_setup(path: Path, model_path: Path | None = None, *, with_model: bool = True) -> Setup:
     """`model_path` replaces the file's own model. The miner, which makes one, reads none."""
     model = load_model(model_path) if model_path else None
-    return parse_setup(_read(path, MAX_BYTES), path, model, with_model=with_model)
+    return parse_setup(read_site_file(path), path, model, with_model=with_model)
+
+
+def read_site_file(path: Path) -> bytes:
+    return _read(path, MAX_BYTES)
 
 
 def load_model(path: Path) -> Model:
@@ -105,6 +109,8 @@ def cautions(setup: Setup) -> Iterator[str]:
         profile = PROFILES.get((sensor.profile or "").lower())
         if profile and profile.unconfirmed:
             yield f"{name}: check profile {sensor.profile} on your gauge: {profile.unconfirmed}"
+    if site.relays and site.mqtt and site.confirm == "hub" and not site.keys.hub:
+        yield "with no `keys.hub`, nothing can confirm an orange, so each one sounds the siren"
     if site.wired and not site.mqtt and not site.relays:
         yield "there is no `mqtt` and no `siren`, so an alarm would reach nobody"
     for rule in setup.logic.rules if site.wired else ():

@@ -80,11 +80,10 @@ def status(station: Station) -> Status:
 
 def _sensor(station: Station, name: str) -> SensorState:
     series, source = station.pipeline.tracks[name].series, station.intake.sources[name]
-    now = np.array([station.now])
-    last = series.row(now)
+    last = series.row(np.array([station.now]))
     return SensorState(
         source.sensor.kind,
-        bool(series.current(now, last)[0]) and name not in station.pipeline.masked,
+        station.pipeline.is_usable(name, station.now),
         iso(int(series.time[last[0]])) if last[0] else None,
         float(series.value(last)[0]) if last[0] else None,
         _unit(station, name),

@@ -11,17 +11,18 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol, get_args
 from urllib.parse import urlsplit
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.messages import topic
 from agent.outbox import Message, Outbox
+from agent.remote.protocol import MAX_BYTES
+from agent.remote.signing import Kind
 from agent.site import Mqtt
 from agent.store.rows import Event
 
@@ -30,11 +31,35 @@ ANSWER_S = 25.0  # with no acknowledgement for this long the link is dead, whate
 IN_FLIGHT = 20
 FIRST_RETRY_S = 0.25
 LONGEST_RETRY_S = 60.0
+DEAF_S = 300.0  # after an oversized message, which may be retained and so come again
 
 
-def new_client(mqtt: Mqtt, name: str) -> Client:
+class Oversized(Exception):
+    pass
+
+
+class BoundedClient(Client):
+    """MQTT 3.1.1 cannot tell a broker how large a message may be, and paho takes any."""
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        if bufsize > MAX_BYTES:  # paho asks for all of a packet as soon as it knows the length
+            raise Oversized(f"a message of {bufsize:,} bytes is over the limit of {MAX_BYTES:,}")
+        return super()._sock_recv(bufsize)
+
+
+class Listener(Protocol):
+    """Hears from the uplink, in the uplink's thread."""
+
+    def report(self, key: str, text: str | None) -> None: ...
+
+    def delivered(self, alarm: Event) -> None: ...
+
+    def receive(self, kind: Kind, payload: bytes, retained: bool) -> None: ...
+
+
+def new_client(mqtt: Mqtt, name: str, kind: type[Client] = Client) -> Client:
     """Not yet connected. Its files are read afresh, so that a renewed certificate is taken up."""
-    client = Client(CallbackAPIVersion.VERSION2, f"slopewatch-{name}", reconnect_on_failure=False)
+    client = kind(CallbackAPIVersion.VERSION2, f"slopewatch-{name}", reconnect_on_failure=False)
     password = mqtt.password_file.read_text().strip() if mqtt.password_file else mqtt.password
     if password or mqtt.username:
         client.username_pw_set(mqtt.username or name, password)
@@ -58,14 +83,15 @@ class Uplink:
         mqtt: Mqtt,
         station: str,
         outbox: Outbox,
-        report: Callable[[str, str | None], None],
-        delivered: Callable[[Event], None],
+        listener: Listener,
     ) -> None:
         self._mqtt = mqtt
         self._station = station
         self._outbox = outbox
-        self._report = report
-        self._delivered = delivered
+        self._listener = listener
+        self._inbound: dict[str, Kind] = {topic(station, kind): kind for kind in get_args(Kind)}
+        self._deaf_until: float | None = None
+        self.acknowledged_at = 0.0
         self._bell, self._ringer = socket.socketpair()
         self._ringer.setblocking(False)
         self._in_flight: dict[int, Message] = {}
@@ -99,8 +125,12 @@ class Uplink:
         while self._stop_by is None:
             try:
                 self._converse()
+            except Oversized as error:
+                self._deaf_until = time.monotonic() + DEAF_S
+                self._listener.report("inbound", f"Not listening to the centre for now: {error}")
             except Exception as error:  # whatever it was, alarms must still get out
-                self._report("link", f"{self._mqtt.url}: {_explain(error)}")
+                if self._stop_by is None:
+                    self._listener.report("link", f"{self._mqtt.url}: {_explain(error)}")
             self._outbox.disconnected()
             self._down_since = self._down_since or time.monotonic()
             # Patience grows with the outage. Chance keeps a fleet from returning all at once.
@@ -115,10 +145,11 @@ class Uplink:
         self._ringer.close()
 
     def _converse(self) -> None:
-        client = new_client(self._mqtt, self._station)
+        client = new_client(self._mqtt, self._station, BoundedClient)
         client.will_set(topic(self._station, "online"), b"false", qos=1, retain=True)
         client.max_inflight_messages = 0  # the limit is kept here
         client.on_connect, client.on_publish = self._on_connect, self._on_publish
+        client.on_message = self._on_message
         self._in_flight.clear()
         self._accepted = False
         try:
@@ -134,6 +165,10 @@ class Uplink:
                 stream.close()  # with no goodbye, so that the broker publishes the will
 
     def _turn(self, client: Client, stream: Any) -> None:
+        if self._accepted and self._deaf_until and time.monotonic() > self._deaf_until:
+            self._deaf_until = None
+            self._listener.report("inbound", None)
+            self._subscribe(client)
         while self._accepted and len(self._in_flight) < IN_FLIGHT:
             if (message := self._outbox.take()) is None:
                 break
@@ -172,18 +207,28 @@ class Uplink:
         stream: Any = client.socket()
         stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._accepted = True
+        if self._deaf_until is None:
+            self._subscribe(client)
         self._publish(client, Message("online", b"true", retain=True))
         self._outbox.connected()
 
+    def _subscribe(self, client: Client) -> None:
+        client.subscribe([(name, 1) for name in self._inbound])
+
+    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        # An empty message only removes a retained one.
+        if message.payload and (kind := self._inbound.get(message.topic)):
+            self._listener.receive(kind, bytes(message.payload), message.retain)
+
     def _on_publish(self, _client: Client, _data: Any, mid: int, _code: ReasonCode, _: Any) -> None:
         message = self._in_flight.pop(mid)
-        self._waiting_since = time.monotonic()
+        self._waiting_since = self.acknowledged_at = time.monotonic()
         if self._down_since is not None:
             self._down_since = None
-            self._report("link", None)
+            self._listener.report("link", None)
         self._outbox.acknowledged(message)
         if message.event and message.event.kind == "alarm":
-            self._delivered(message.event)
+            self._listener.delivered(message.event)
 
 
 def _explain(error: Exception) -> str:

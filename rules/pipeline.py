@@ -102,9 +102,16 @@ class Pipeline:
         self.outages = [(self.alarm.judged, now)]
         self._lapses = self._all_lapses()
 
+    def is_usable(self, name: str, time: int) -> bool:
+        return bool(self._usable(name, np.array([time]))[0])
+
     def values(self, times: Ints) -> Callable[[Feature], Values]:
         """Computes features at those times, each once."""
         return cache(lambda feature: feature.compute(self.tracks[feature.sensor].series, times))
+
+    def _usable(self, name: str, times: Ints) -> Bools:
+        series = self.tracks[name].series
+        return series.current(times, series.row(times)) & (name not in self.masked)
 
     def _all_lapses(self) -> dict[str, list[int]]:
         return {name: t.lapses(self.alarm.judged).tolist() for name, t in self.tracks.items()}
@@ -137,10 +144,7 @@ class Pipeline:
         return verdicts
 
     def _checks(self, times: Ints, changed: set[str]) -> tuple[list[Check], dict[str, Bools]]:
-        usable = {
-            name: track.series.current(times, track.series.row(times)) & (name not in self.masked)
-            for name, track in self.tracks.items()
-        }
+        usable = {name: self._usable(name, times) for name in self.tracks}
         values = self.values(times)
         checks = [self._after_clear(rule.check(values), times) for rule in self.logic.rules]
         for name, kind in self.logic.kinds.items():

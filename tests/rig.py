@@ -14,7 +14,7 @@ from agent import acts, snapshot
 from agent.commands import Command
 from agent.daemon import Daemon
 from agent.messages import decode_rows
-from agent.site_file import load_setup
+from agent.remote.ledger import in_force
 from agent.store import rows
 from agent.store.schema import read_store
 from rules.times import parse_time
@@ -37,7 +37,7 @@ def free_port():
 
 
 def write_site(folder, text):
-    """`text` is a site file without its station's name. The page is off unless it says otherwise."""
+    """`text` is a site file without its name. The page is off unless it says otherwise."""
     path = folder / "site.yaml"
     page = "" if "page:" in text else "page: {listen: 'off'}\n"
     path.write_text(f"station: test\n{page}{text}")
@@ -73,7 +73,7 @@ class Rig:
         self.clock = clock or HandClock()
 
     def __enter__(self):
-        self.daemon = Daemon(load_setup(self.site), self.clock)
+        self.daemon = Daemon(in_force(self.site), self.clock)
         self._thread = threading.Thread(target=self.daemon.run, daemon=True)
         self._thread.start()
         self.settle()

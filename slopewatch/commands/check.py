@@ -2,7 +2,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from agent.site_file import cautions, load_setup
+from agent.remote.ledger import in_force
+from agent.site_file import cautions
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -10,7 +11,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    setup = load_setup(args.site)
+    setup = in_force(args.site)
     site = setup.site
     print(f"Station {site.station} is valid.")
     for name, sensor in site.sensors.items():

@@ -6,7 +6,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from agent.daemon import Daemon
-from agent.site_file import cautions, load_setup
+from agent.remote.ledger import in_force
+from agent.site_file import cautions
 from rules.errors import BadInput
 
 
@@ -15,7 +16,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    setup = load_setup(args.site)
+    setup = in_force(args.site)
     if not setup.wiring:
         raise BadInput(f"{args.site}: no sensor has a `port`; for files, use `slopewatch replay`")
     form = "%(asctime)s %(message)s" if sys.stderr.isatty() else "%(message)s"

@@ -65,7 +65,7 @@ class Office:
 
     def _hear(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         if message.topic.endswith("/readings"):
-            self.readings.update(row.seq for row in decode_rows(message.payload))
+            self.readings.update(row.seq for row in decode_rows(bytes(message.payload)))
         elif message.topic.endswith("/alarm"):
             alarm = json.loads(message.payload)
             self._say(f"  MQTT alarm of {alarm['time'][11:16]}, {alarm['summary']}")
