@@ -6,12 +6,15 @@ from typing import Literal, NamedTuple
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from agent.page.texts import Language, texts_in_force
 from agent.site import Site
 from rules.levels import Level
 from rules.times import moment
 
+HEADLINE = 160  # characters: the target that section 3.2.2 suggests
+
 _NAMESPACE = "urn:oasis:names:tc:emergency:cap:1.2"
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class _Meaning(NamedTuple):
@@ -19,15 +22,14 @@ class _Meaning(NamedTuple):
     urgency: str
     severity: str
     certainty: str
-    headline: str
 
 
 _MEANINGS: dict[Level, _Meaning] = {
-    "red": _Meaning("Evacuate", "Immediate", "Extreme", "Likely", "Leave now"),
-    "orange": _Meaning("Prepare", "Expected", "Severe", "Possible", "Be ready to leave"),
-    "yellow": _Meaning("Monitor", "Future", "Moderate", "Possible", "Watch"),
-    "unknown": _Meaning("Monitor", "Unknown", "Unknown", "Unknown", "The station cannot see"),
-    "green": _Meaning("AllClear", "Past", "Minor", "Unlikely", "Nothing unusual"),
+    "red": _Meaning("Evacuate", "Immediate", "Extreme", "Likely"),
+    "orange": _Meaning("Prepare", "Expected", "Severe", "Possible"),
+    "yellow": _Meaning("Monitor", "Future", "Moderate", "Possible"),
+    "unknown": _Meaning("Monitor", "Unknown", "Unknown", "Unknown"),
+    "green": _Meaning("AllClear", "Past", "Minor", "Unlikely"),
 }
 
 
@@ -45,10 +47,10 @@ def alert(
     references: Sequence[str] = (),
     status: Literal["Actual", "Exercise"] = "Actual",
 ) -> Alert:
-    """An Alert, or with `references` an Update; at green, a Cancel."""
-    meaning = _MEANINGS[level]
+    """An Alert, or with `references` an Update; at green, a Cancel. It touches no file."""
     sender = f"slopewatch.{quote(site.station, safe='')}"  # no spaces, commas, < or & (3.2.1)
     sent = moment(time).strftime("%Y-%m-%dT%H:%M:%S-00:00")  # how section 3.3.2 spells UTC
+    drill = status == "Exercise"
     root = Element("alert", xmlns=_NAMESPACE)
     _fill(
         root,
@@ -58,26 +60,37 @@ def alert(
         status=status,
         msgType="Cancel" if level == "green" else "Update" if references else "Alert",
         scope="Public",
+        note=f"Drill {identifier}" if drill else "",  # an exercise is named here (3.2.1)
         references=" ".join(references),
     )
+    for say in texts_in_force(site.page):
+        root.append(_info(site, say, level, reasons, drill))
+    return Alert(tostring(root, encoding="unicode"), f"{sender},{identifier},{sent}")
+
+
+def _info(site: Site, say: Language, level: Level, reasons: Sequence[str], drill: bool) -> Element:
+    meaning, area = _MEANINGS[level], site.area
+    headline = f"{say('title')} · {say(f'{level}.name')} · {say(f'{level}.headline')}"
+    if drill:
+        headline = f"{say('drill.headline')} · {headline}"
     info = _fill(
-        SubElement(root, "info"),
-        language="en",
+        Element("info"),
+        language=say.tag,
         category="Geo",
-        event="Landslide",
+        event=say("event"),
         responseType=meaning.response,
         urgency=meaning.urgency,
         severity=meaning.severity,
         certainty=meaning.certainty,
         senderName=site.station,
-        headline=f"{'Drill. ' * (status == 'Exercise')}{level.title()}: {meaning.headline}",
+        headline=headline[:HEADLINE],
         description="\n".join(reasons),
+        instruction=say("drill.action" if drill else f"{level}.action"),
     )
-    area = site.area
     placed = area.latitude is not None
-    circle = f"{area.latitude:f},{area.longitude:f} {area.radius_km:g}" if placed else ""
+    circle = f"{area.latitude:f},{area.longitude:f} {area.radius_km:.3f}" if placed else ""
     _fill(SubElement(info, "area"), areaDesc=area.name or site.station, circle=circle)
-    return Alert(tostring(root, encoding="unicode"), f"{sender},{identifier},{sent}")
+    return info
 
 
 def _fill(parent: Element, **children: str) -> Element:
