@@ -1,9 +1,11 @@
 """Puts the threads around a station, and runs its loop."""
 
 import fcntl
+import logging
 import os
 import secrets
 import socket
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -19,6 +21,7 @@ from agent.commands import Answer, Command
 from agent.control import ControlServer
 from agent.memory import remember
 from agent.outbox import Outbox
+from agent.page.server import PageServer
 from agent.ports import News, Order, PortThread, Pressed, Received, Trouble
 from agent.remote.inbound import Inbound
 from agent.remote.ledger import in_force
@@ -82,6 +85,8 @@ class Daemon:
         self._inbox: SimpleQueue[News | Callable[[], object]] = SimpleQueue()
         self._ports = PortThreads(self._post)
         self._uplink: Uplink | None = None
+        self.page: PageServer | None = None
+        self._page_lock = threading.Lock()
         self._stopping = False
         self._shown: tuple[str, int] | None = None
         self._shown_at = -STATE_EVERY
@@ -114,6 +119,7 @@ class Daemon:
             setup = in_force(self.setup.path)
             self.ask(lambda _: self.reconfigure(setup))
             self.report("site file", None)
+            self._serve_page()  # its texts may have changed, or its port come free
         except (BadInput, OSError) as error:
             self.report("site file", f"The site file was not reloaded: {error}")
 
@@ -133,6 +139,8 @@ class Daemon:
         self.station.outside.outbox.has_hub = bool(setup.site.keys.hub)
         if setup.site.mqtt != old.site.mqtt:
             self._connect()
+        if (setup.site.page, setup.site.timezone) != (old.site.page, old.site.timezone):
+            threading.Thread(target=self._serve_page, daemon=True).start()
 
     def run(self) -> None:
         with ExitStack() as stack:
@@ -207,6 +215,21 @@ class Daemon:
         stack.callback(self._inbound.updates.stop)
         self._connect()
         stack.callback(self._shut_down)
+        self._serve_page()
+        stack.callback(self._serve_page, wanted=False)
+
+    def _serve_page(self, wanted: bool = True) -> None:
+        with self._page_lock:
+            if self.page:
+                self.page.close()
+            self.page, listen, trouble = None, self.setup.site.page.listen, None
+            if wanted and listen.lower() != "off":
+                try:
+                    self.page = PageServer(self.setup, self.ask)
+                    logging.getLogger("slopewatch").info("The page is at %s", self.page.url)
+                except OSError as error:
+                    trouble = f"The page cannot be served at {listen}: {error.strerror}"
+            self.report("page", trouble)
 
     def _shut_down(self) -> None:
         try:

@@ -40,7 +40,7 @@ class Document:
         if len(content) > MAX_BYTES:
             raise BadInput(f"{path}: larger than {MAX_BYTES:,} bytes")
         try:
-            content.decode()
+            self._refuse_odd_spaces(content.decode())
             self._refuse_deep_nesting(content)
             root = yaml.compose(content, yaml.CBaseLoader)
         except yaml.MarkedYAMLError as error:
@@ -92,6 +92,13 @@ class Document:
         line = next((self._lines[part] for part in written if part in self._lines), 1)
         where = ".".join(str(part) for part in place if isinstance(part, str))
         return BadInput(f"{self.path}, line {line}: {where}{': ' * bool(where)}{cause}")
+
+    def _refuse_odd_spaces(self, text: str) -> None:
+        """They look like spaces, and YAML's own message does not name them."""
+        if odd := re.search(r"^ *[\t\xa0\u3000]+[^\s#]|^[^#\n\"']*?\w:[\xa0\u3000]", text, re.M):
+            line = text.count("\n", 0, odd.start()) + 1
+            cause = "a tab or a special space stands where YAML needs plain spaces"
+            raise BadInput(f"{self.path}, line {line}: {cause}")
 
     def _refuse_deep_nesting(self, content: bytes) -> None:
         depth = 0

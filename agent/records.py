@@ -30,12 +30,14 @@ def load_records(setup: Setup, sensors: Iterable[str] | None = None) -> Records:
     found = Records({name: Readings.concat([]) for name in names})
     if site.database.exists():
         found = stored_records(site.database, names)
-    for name in names:
-        if (sensor := site.sensors[name]).file:
-            from agent.history.sensor import read_sensor  # needs the `miner` extra
+    if in_files := {name: site.sensors[name] for name in names if site.sensors[name].file}:
+        from agent.history.sensor import read_sensor  # needs the `miner` extra
+        from agent.history.tables import forget_tables
 
+        for name, sensor in in_files.items():
             filed = read_sensor(name, sensor, setup.folder, site.timezone)
             found.readings[name] = _joined(sensor.kind, filed, found.readings[name])
+        forget_tables()
     return found
 
 

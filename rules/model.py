@@ -1,5 +1,6 @@
 """The model: labels and rules from the miner, as versioned JSON that a person can read."""
 
+import re
 from collections.abc import Mapping
 from hashlib import sha256
 from typing import Annotated, Any, Literal
@@ -76,4 +77,6 @@ def decode_model(content: bytes) -> Model:
     except UnicodeDecodeError:
         raise BadInput("not UTF-8 text; save it as UTF-8") from None
     except (msgspec.DecodeError, RecursionError) as error:
-        raise BadInput(f"not a model: {error}") from None
+        byte = re.search(r"\(byte (\d+)\)", str(error))
+        line = f"line {len(content[: int(byte[1]) + 1].splitlines())}: " if byte else ""
+        raise BadInput(f"{line}not a model: {error}") from None

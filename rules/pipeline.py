@@ -98,7 +98,7 @@ class Pipeline:
         self.alarm.step_clock(by)
         if by < 0:
             for track in self.tracks.values():
-                track.rewind(self.alarm.judged)
+                track.rewind(self.alarm.judged, -by)
         self.outages = [(self.alarm.judged, now)]
         self._lapses = self._all_lapses()
 

@@ -85,10 +85,11 @@ class Track:
         )
         return lapses[lapses > after]
 
-    def rewind(self, time: int) -> None:
-        """The clock has gone back to `time`."""
+    def rewind(self, time: int, by: int = 0) -> None:
+        """The clock has gone back to `time`, `by` so much. The last reading keeps its age."""
+        self.series.time[1:][-1:] -= by
         self.series.rewind(time)
-        back = np.maximum(self.heard.time - time, 0)
+        back = np.maximum(self.heard.time - time, np.where(self.heard.time > NEVER, by, 0))
         self.heard = Heard(self.heard.time - back, self.heard.overdue - back, self.heard.jump)
         self._tail = replace(self._tail, time=np.minimum(self._tail.time, time))
         self._tail_joined = np.minimum(self._tail_joined, time)

@@ -2,6 +2,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from agent.page.texts import load_texts
 from agent.remote.ledger import in_force
 from agent.site_file import cautions
 
@@ -13,6 +14,7 @@ def arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     setup = in_force(args.site)
     site = setup.site
+    load_texts(site.page)
     print(f"Station {site.station} is valid.")
     for name, sensor in site.sensors.items():
         places = ", ".join(filter(None, (sensor.port, *sensor.file)))

@@ -33,7 +33,7 @@ rules:
 siren: {{relay: waveshare, port: rs485, address: 1, fallback_after: 10m}}
 mqtt: {{url: "{url}", batch: 10m}}
 confirm: broker
-page: {{listen: "off"}}
+page: {{listen: "127.0.0.1:0"}}
 """
 
 
@@ -68,7 +68,8 @@ class Office:
             self.readings.update(row.seq for row in decode_rows(bytes(message.payload)))
         elif message.topic.endswith("/alarm"):
             alarm = json.loads(message.payload)
-            self._say(f"  MQTT alarm of {alarm['time'][11:16]}, {alarm['summary']}")
+            why = "".join(f": {reason}" for reason in alarm["reasons"][:1])
+            self._say(f"  MQTT alarm of {alarm['time'][11:16]}, {alarm['level'].upper()}{why}")
             self.levels.append(alarm["level"])
 
 
@@ -106,6 +107,7 @@ def tell(folder: Path, show: Callable[[str], None]) -> None:
             f"A real station on a simulated slope. One second here is {SPEED // 60} minutes there."
         )
         until("the first reading", lambda: "green" in office.levels)
+        show(f"Its page is at {daemon.page.url if daemon.page else 'no address'}")
         time.sleep(clock.seconds(HOUR))
         say("A storm begins.")
         slope.start_storm()
