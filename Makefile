@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint lock docs
 
 demo: $(READY)
 	$(BIN)/slopewatch demo
@@ -15,6 +15,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rewrites the tables of keys in docs/site-file.md from their declarations.
+docs: $(READY)
+	$(BIN)/python docs/keys.py
 
 # Needs uv. Rewrites the lock file after a change to pyproject.toml.
 lock:

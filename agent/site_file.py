@@ -150,7 +150,8 @@ def _check_site(site: Site, document: Document) -> None:
 def check_url(text: str, schemes: tuple[str, ...], place: Place, document: Document) -> None:
     try:
         url = urlsplit(text)
-        if url.scheme in schemes and url.hostname and url.port != 0 and not url.username:
+        _ = url.port  # raises if it is no port
+        if url.scheme in schemes and url.hostname and not url.username:
             url.hostname.encode("idna")
             return
     except ValueError:
