@@ -75,10 +75,13 @@ class Evidence(NamedTuple):
 
 
 EVIDENCE: dict[Raised, Evidence] = {
-    "yellow": Evidence(0.5, 6.0),
-    "orange": Evidence(0.75, 8.0),
-    "red": Evidence(1.0, 10.0),
+    "yellow": Evidence(0.5, 8.0),
+    "orange": Evidence(0.75, 11.0),
+    "red": Evidence(1.0, 13.0),
 }
+
+
+SUBSIDED = 2 / 3  # of a threshold; between the two, a criterion is neither met nor clear
 
 
 class Finding(NamedTuple):

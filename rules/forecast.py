@@ -10,6 +10,7 @@ LEAST_FIT = 0.8  # the share of the variance of 1/v that the line must explain
 # 1/v is seldom quite straight. Under Voight's law the true time left is 1/(α − 1) of what the
 # tangent gives: 2/3 to 2 for α from 2.5 to 1.5. The range adds a margin for noise to that.
 SOONER, LATER = 0.5, 3.0
+COARSEST = 4  # times the finest window that fits; coarser ones tell of an earlier stage
 
 
 class Forecast(NamedTuple):
@@ -40,9 +41,10 @@ def time_left(time: Floats, velocity: Floats) -> Floats:
 def combine(now: int, failures: Floats, steps: Ints) -> Forecast:
     """One range from the windows that fit. A window cannot resolve less than its own step."""
     left = np.maximum(failures - now, 0)
-    finest = steps.argmin()
+    likely = left[steps.argmin()]
+    left = left[steps <= COARSEST * steps.min()]
     return Forecast(
         now + int(SOONER * left.min()),
-        now + int(left[finest]),
-        now + int(LATER * left.max() + steps[finest]),
+        now + int(likely),
+        now + int(LATER * left.max() + steps.min()),
     )

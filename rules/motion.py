@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rules.criteria import EVIDENCE, Criteria, Finding
+from rules.criteria import EVIDENCE, SUBSIDED, Criteria, Finding
 from rules.forecast import Forecast, combine
 from rules.noise import creep_mm_per_day, noise_mm
 from rules.readings import Bools, Floats, Ints
@@ -78,6 +78,14 @@ class Motion:
             for name, (demand, words) in table.items()
             if (met := self._met(demand)).any()
         }
+
+    def quickening(self) -> Bools:
+        """Where movement is close enough to accelerating that it cannot be said to have stopped."""
+        c, trends = self.criteria, self.trends
+        least = np.maximum(c.accelerating_mm_per_day, tan(radians(c.orange_angle)) * self.creep)
+        near = self.evident["yellow"] & (trends.speed >= SUBSIDED * least)
+        near &= trends.speed >= trends.earlier_speed / SUBSIDED
+        return trends.spread(near, len(self.now))
 
     def speed(self) -> Floats:
         """The fastest that clears the noise at each position, or 0."""

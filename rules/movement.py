@@ -20,12 +20,12 @@ from functools import partial
 
 import numpy as np
 
-from rules.criteria import EVIDENCE, Criteria
+from rules.criteria import EVIDENCE, SUBSIDED, Criteria
 from rules.forecast import Forecast
 from rules.levels import CLEAR, HOLDS, UNKNOWN, Check, Raised
 from rules.motion import Motion
 from rules.readings import Bools, Floats, Ints
-from rules.series import Series, edges
+from rules.series import LONGEST_LOOK_BACK, Series, edges
 from rules.steps import rezeroed, step_findings
 from rules.times import DAY
 from rules.trends import FIRST_READINGS, find_trends
@@ -84,7 +84,9 @@ def assess(
             state[unconfirmed] = HOLDS
         return Check(f"{sensor} {name}", level, (sensor,), state, partial(reason, name))
 
-    slow, accelerating, fast, sudden = _watched(series, criteria, rows)[:, index] & current
+    slow, fast, accelerating, sudden = _watched(series, criteria, rows)[:, index] & current
+    if motion:
+        accelerating &= ~motion.quickening()[index]
     return Assessment(
         [
             check("moving", "yellow", slow),
@@ -104,17 +106,20 @@ def assess(
 
 
 def _watched(series: Series, criteria: Criteria, rows: Ints) -> Bools:
-    """Whether finding nothing means anything: for slow, accelerating, fast and sudden movement.
+    """Whether finding nothing means anything: for slow, fast, accelerating and sudden movement.
 
-    Each speed takes a time to show, in which there must have been no long gap and no join. A
-    sensor younger than that has seen all that it can have raised.
+    Each speed takes a time to show, in which there must have been no long gap and no join; a
+    sensor younger than that has seen all that it can have raised. Slow and fast movement must
+    also be seen to have slowed, since a trend that is near the noise comes and goes.
     """
-    speeds = criteria.moving_mm_per_day, criteria.accelerating_mm_per_day, criteria.fast_mm_per_day
-    takes = np.array([*(int(criteria.least_mm / speed * DAY) for speed in speeds), 0])
-    time = series.time[rows]
-    third = np.maximum(takes[:, None] // 3, 3 * series.every[rows])
-    bounds = series.taken(edges(time, np.arange(1, 4)[:, None, None] * third))
-    filled = (bounds[1:] < bounds[:-1]) | (bounds[:-1] == 0)
-    watched: Bools = filled.all(0) & (time - series.joined[rows] >= 2 * third)
-    watched &= series.count[rows] >= FIRST_READINGS
+    c = criteria
+    speeds = np.array([c.moving_mm_per_day, c.fast_mm_per_day, c.accelerating_mm_per_day, np.inf])
+    time, takes = series.time[rows], (c.least_mm / speeds * DAY).astype(np.int64)
+    third = np.maximum(takes[:, None] // 3, 3 * series.every[rows]).clip(max=LONGEST_LOOK_BACK // 3)
+    one, two, three = series.taken(edges(time, np.arange(1, 4)[:, None, None] * third))
+    watched: Bools = ((two < one) | (one == 0)) & ((three < two) | (two == 0))
+    watched &= (time - series.joined[rows] >= 2 * third) & (series.count[rows] >= FIRST_READINGS)
+    old, new = series.means(two[:2], one[:2], rows), series.means(one[:2], rows, rows)
+    limit = SUBSIDED * speeds[:2, None] * (new.time - old.time) / DAY
+    watched[:2] &= (old.count == 0) | (np.abs(new.value - old.value) < limit)
     return watched

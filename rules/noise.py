@@ -9,9 +9,12 @@ from rules.times import DAY, HOUR, MINUTE
 from rules.trends import STALEST
 
 # Noise is the worst seen at these spacings: scatter, multipath and the daily cycle.
-LAGS = np.array([MINUTE, 20 * MINUTE, 8 * HOUR])
+MULTIPATH = 30 * MINUTE
+LAGS = np.array([MINUTE, 5 * MINUTE, MULTIPATH, 8 * HOUR])
+SPARSE_LAGS = np.array([1, 2, 3, 4])  # in readings, where that is longer
 SAMPLES = 48  # at each spacing
-ENOUGH = 8  # reversals, for an upper quartile
+ENOUGH = 12  # reversals, for an upper quartile
+PER_DEVIATION = 1.7  # the worst of those quartiles, for white noise of unit deviation
 WEEK = 7 * DAY
 CREEP_AGES = np.arange(28, 3, -1) * WEEK  # it is learned from half a year, less the last month
 CREEP_WEEKS = 8  # or from at least this many
@@ -21,13 +24,12 @@ def noise_mm(series: Series, criteria: Criteria, ends: Ints, every: Ints) -> Flo
     """The noise up to each of `ends`, which are at most STALEST before the last reading.
 
     It is measured from reversals: how far a reading lies outside the range of the one before and
-    the one after. A slope moves one way, so neither movement nor a step can raise it. For white
-    noise the upper quartile of reversals is close to the standard deviation. Until there are
-    enough for that, the largest stands in.
+    the one after. A slope moves one way, so neither movement nor a step can raise it. Their upper
+    quartile is scaled to a standard deviation. Until there are enough, the largest stands in.
     """
     if criteria.noise_mm is not None:
         return np.full(len(ends), criteria.noise_mm)
-    lag = np.maximum(LAGS[:, None], _whole(every)).ravel()
+    lag = np.maximum(LAGS[:, None], _whole(SPARSE_LAGS[:, None] * every)).ravel()
     anchor = (np.tile(ends, len(LAGS)) - 1) // lag * lag
     order = np.lexsort((anchor, lag))
     fresh = np.ones(len(order), bool)
@@ -40,6 +42,8 @@ def noise_mm(series: Series, criteria: Criteria, ends: Ints, every: Ints) -> Flo
     quartile, largest, count = _reversals(series, rows)
     enough = count[line] >= ENOUGH
     noise: Floats = np.where(enough.any(0), quartile[line] * enough, largest[line]).max(0)
+    # Multipath is larger than scatter, and takes hours to measure. Allow for it until then.
+    noise *= 1 + (~enough & (lag[line, 0] <= MULTIPATH)).sum(0)
     return noise
 
 
@@ -60,7 +64,9 @@ def _reversals(series: Series, rows: Ints) -> tuple[Floats, Floats, Ints]:
     size = np.minimum(np.abs(before), np.abs(after)) * (counted & (before * after < 0))
     size.sort()
     count = counted.sum(1)
-    return size[line, -1 - count // 4], size[:, -1], count
+    # Few samples could put the quartile far too low, so it is taken two places up, and widened.
+    quartile = size[line, -1 - np.maximum(count // 4 - 2, 0)] * (1 + 8 / np.maximum(count, 1))
+    return quartile / PER_DEVIATION, size[:, -1], count
 
 
 def creep_mm_per_day(series: Series, ends: Ints) -> Floats:

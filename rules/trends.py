@@ -26,7 +26,7 @@ EVEN = (1, 1, 1, 1, 1, 1, 1, 1)
 TAPERED = (21, 13, 8, 5, 3, 2, 1, 1)
 # The latest gains may be judged alone, but the fewer they are, the more they must add up to.
 GAINS = {7: 1.0, 5: 4.0, 3: 25.0}
-FIRST_READINGS = 6  # before which nothing is known of the noise
+FIRST_READINGS = 10  # before which nothing is known of the noise
 SPEEDING_UP = 1.5  # the later speeds over the earlier, in a window that accelerates
 LATEST_SPEED = 3.0  # its last speed is believed up to this multiple of the least of three
 STALEST = HOUR  # a window is moved on every quarter of its step, and at least this often
@@ -104,22 +104,29 @@ def find_trends(series: Series, rows: Ints, least_mm: float, slowest: float) -> 
         time = parts.time[i, -gains - 1 :]
         velocity = gain[i, -gains:] / np.maximum(np.diff(time), 1) * DAY
         speed, earlier = velocity[:, -3:].min(1), velocity[:, : gains // 2].mean(1)
-        # The last two speeds may both come from one step, so the third must show it too.
-        faster = (speed if gains > 3 else velocity[:, 1]) >= SPEEDING_UP * earlier
-        faster &= velocity[:, -1] > velocity[:, -3]
+        # The last two speeds may both come from one step, so three gains cannot show acceleration.
+        faster = (speed >= SPEEDING_UP * earlier) & (velocity[:, -1] > velocity[:, -3])
         left = time_left((time[:, 1:] + time[:, :-1]) / 2, velocity)
         sustained = np.sort(gain[i, -gains:])[:, : gains // 2].mean(1) * gains
-        columns = (
-            *(first[i], last[i], row[i], starts[i, -gains - 1], end[i], _STEP[window[i]]),
-            *(direction[i], net[i]),
-            sustained,
-            np.full(len(i), burden),
-            series.lurched(bounds[i, -gains - 2], row[i]) > sustained / 3,
-            count[i, -gains - 1 : -1].min(1),
-            *(speed, earlier, np.minimum(velocity[:, -1], LATEST_SPEED * speed)),
-            np.where(faster, series.at[row[i]] + left, np.nan),
+        trends = Trends(
+            first=first[i],
+            last=last[i],
+            row=row[i],
+            start=starts[i, -gains - 1],
+            end=end[i],
+            step=_STEP[window[i]],
+            direction=direction[i],
+            net_mm=net[i],
+            sustained_mm=sustained,
+            burden=np.full(len(i), burden),
+            lurching=series.lurched(bounds[i, -gains - 2], row[i]) > sustained / 3,
+            readings=count[i, -gains - 1 : -1].min(1),
+            speed=speed,
+            earlier_speed=earlier,
+            latest_speed=np.minimum(velocity[:, -1], LATEST_SPEED * speed),
+            failure=np.where(faster, series.at[row[i]] + left, np.nan),
         )
-        found.append([column[speed >= slowest] for column in columns])
+        found.append([column[speed >= slowest] for column in vars(trends).values()])
     return Trends(*map(np.concatenate, zip(*found, strict=True))) if found else None
 
 

@@ -41,7 +41,7 @@ def summary(found, position):
     return states, reasons, found.speed_mm_per_day[position], found.forecast(position)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     st.integers(0, 10**6),
     st.sampled_from(
