@@ -145,7 +145,7 @@ def _history(visit: Visit, events: list[dict[str, Any]] | None) -> Markup:
         what: Content = event["summary"]
         if event["kind"] == "alarm":
             chip = tag(f"span.chip.{event['level']}", visit.say(f"{event['level']}.name"))
-            what = [chip, "; ".join(event["reasons"])]
+            what = [chip, event["reasons"][:1]]  # the gravest; `incident` has them all
         rows.append((visit.local(event["time"]), what))
     return _table("dated", rows) if rows else tag("p.soft", visit.say("history.none"))
 

@@ -42,11 +42,14 @@ def standing(visit: Visit, glance: Glance | None) -> list[Markup]:
             "div.advice",
             tag("p", say("stale.text")),
             tag("p", tag("strong", say("stale.warning" if warned else "stale.action"))),
-            tag("p", tag("a", say("stale.reload"), href=visit.link())),
+            tag("p.reload", tag("a", say("stale.reload"), href=visit.link())),
         ),
     )
     level = [_level(visit, glance), *_notices(visit, glance)] if glance else []
-    updated = None
+    updated = drill = None
+    if glance and glance.drill is not None:
+        began = visit.local(glance.drill, "%H:%M")
+        drill = _notice(say("drill.headline"), say("drill.text", time=began))
     if glance:
         time = visit.local(glance.state.time, "%Y-%m-%d %H:%M:%S")
         updated = f"{say('updated', time=time)} ({visit.site.timezone.key})"
@@ -54,6 +57,7 @@ def standing(visit: Visit, glance: Glance | None) -> list[Markup]:
         tag(
             "section",
             tag("div.when-stale", stale),
+            tag("div.when-fresh", drill),  # on a stale page, the next siren may be real
             tag("div" if warned else "div.when-fresh", level),
             id="level",
             aria_live="assertive",
@@ -77,23 +81,22 @@ def _level(visit: Visit, glance: Glance) -> Markup:
 def _notices(visit: Visit, glance: Glance) -> Iterator[Markup]:
     say, state = visit.say, glance.state
 
-    def notice(headline: str, *texts: str) -> Markup:
-        return tag("div.notice", tag("h3", say(headline)), (tag("p", text) for text in texts))
-
-    if glance.drill is not None:
-        yield notice("drill.headline", say("drill.text", time=visit.local(glance.drill, "%H:%M")))
     if state.silenced_until and RANK[state.level] >= RANK["yellow"]:
-        yield notice("silenced.headline", say("silenced.text"))
+        yield _notice(say("silenced.headline"), say("silenced.text"))
     if glance.blind and state.level not in ("unknown", "red"):
-        yield notice("unknown.headline", say("blind.text"))
+        yield _notice(say("unknown.headline"), say("blind.text"))
     if any(fault.fault.startswith("relay ") for fault in state.faults):
-        yield notice("broken.headline", say("broken.text"))
+        yield _notice(say("broken.headline"), say("broken.text"))
     if state.maintenance:
         masked = (
             say("maintenance.text", sensor=work.sensor, time=visit.local(work.until))
             for work in state.maintenance
         )
-        yield notice("maintenance.headline", *masked)
+        yield _notice(say("maintenance.headline"), *masked)
+
+
+def _notice(headline: str, *texts: str) -> Markup:
+    return tag("div.notice", tag("h3", headline), (tag("p", text) for text in texts))
 
 
 def _siren(visit: Visit) -> Markup:

@@ -60,7 +60,9 @@ class PageServer:
         if self._private and host != self._host and not _OWN_HOST.fullmatch(host):
             return refusal("421 Misdirected Request", f"Open {self.url}")
         if request.path in ("/", "/engineer"):
-            return Reply("200 OK", "text/html", self._page(request).encode(errors="replace"))
+            # A phone ignores a 503, and so keeps the warning that it had before a restart.
+            outcome = "200 OK" if self._lookout.glance() else "503 Service Unavailable"
+            return Reply(outcome, "text/html", self._page(request).encode(errors="replace"))
         if request.path == "/status.json":
             if status := self._lookout.status():
                 return Reply("200 OK", "application/json", msgspec.json.encode(status))
