@@ -72,7 +72,7 @@ def _drill(station: Station, command: Command) -> str:
     if RANK[station.level] >= RANK["orange"]:
         raise BadInput(f"the level is {station.level}, and a drill would confuse it")
     station.standing.response = station.standing.response.but(signal=("drill", station.now))
-    reasons = [f"A drill, started by {command.by}. There is no danger."]
+    reasons = [f"This is only a drill, started by {command.by}."]
     station.journal.alert(station.setup.site, station.now, "red", reasons, status="Exercise")
     return "started a drill"
 

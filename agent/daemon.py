@@ -22,6 +22,7 @@ from agent.control import ControlServer
 from agent.memory import remember
 from agent.outbox import Outbox
 from agent.page.server import PageServer
+from agent.page.texts import load_texts
 from agent.ports import News, Order, PortThread, Pressed, Received, Trouble
 from agent.remote.inbound import Inbound
 from agent.remote.ledger import in_force
@@ -223,6 +224,10 @@ class Daemon:
             if self.page:
                 self.page.close()
             self.page, listen, trouble = None, self.setup.site.page.listen, None
+            try:
+                load_texts(self.setup.site.page)
+            except BadInput as error:
+                trouble = f"The page and CAP do without the site's texts: {error}"
             if wanted and listen.lower() != "off":
                 try:
                     self.page = PageServer(self.setup, self.ask)

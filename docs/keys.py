@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from agent import site
 from agent.document import declarations
+from agent.history.settings import FileSettings
 from rules.movement import Criteria
 
 PAGE = Path(__file__).with_name("site-file.md")
@@ -41,11 +42,17 @@ def row(field: Field[Any]) -> str:
     return f"| `{field.name}` | {default} | {allowed} | {declared.meaning}{only} |\n"
 
 
+def rank(field: Field[Any]) -> tuple[bool, bool]:
+    """What is required comes first, and what is only for files last."""
+    required = field.default is field.default_factory is MISSING
+    return not required, field is declarations(FileSettings).get(field.name)
+
+
 def page() -> str:
     text = PAGE.read_text().partition(MARK)[0] + MARK
     for title, section in SECTIONS.items():
         text += f"\n### {title}\n\n| Key | Default | Values | Meaning |\n|---|---|---|---|\n"
-        fields = sorted(declarations(section).values(), key=lambda f: f.default is not MISSING)
+        fields = sorted(declarations(section).values(), key=rank)
         text += "".join(map(row, fields))
     return text
 

@@ -1,6 +1,5 @@
 """The page's addresses. Its files are read at the start, so a stalled card cannot hide it."""
 
-import logging
 import re
 from ipaddress import ip_address
 from pathlib import Path
@@ -14,16 +13,13 @@ from agent.page.frame import Visit, document
 from agent.page.listener import Listener, Reply, Request, refusal
 from agent.page.lookout import DETAIL_S, Ask, Lookout, Recent
 from agent.page.markup import Markup
-from agent.page.texts import Language, Texts, closest, load_texts, texts_in_force
+from agent.page.texts import Language, Texts, closest, texts_in_force
 from agent.site_file import Setup
-from rules.errors import BadInput
 
 USUAL_PORT = 8470
 
 _STATIC = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _OWN_HOST = re.compile(r"localhost\.?|127(\.\d+){3}|\[::1\]")
-
-log = logging.getLogger("slopewatch")
 
 
 class PageServer:
@@ -37,10 +33,6 @@ class PageServer:
             f"/{name}": Reply("200 OK", media_type, (folder / name).read_bytes())
             for name, media_type in _STATIC.items()
         }
-        try:
-            load_texts(setup.site.page)
-        except BadInput as error:
-            log.warning("The page does without the site's texts: %s", error)
         listen = urlsplit(f"//{setup.site.page.listen}")
         self._host = listen.hostname or "127.0.0.1"
         self._listener = Listener(self._host, USUAL_PORT if listen.port is None else listen.port)

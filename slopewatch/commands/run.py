@@ -6,7 +6,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from agent.daemon import Daemon
-from agent.page.texts import load_texts
 from agent.remote.ledger import in_force
 from agent.site_file import cautions
 from rules.errors import BadInput
@@ -18,7 +17,6 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     setup = in_force(args.site)
-    load_texts(setup.site.page)
     if not setup.wiring:
         raise BadInput(f"{args.site}: no sensor has a `port`; for files, use `slopewatch replay`")
     form = "%(asctime)s %(message)s" if sys.stderr.isatty() else "%(message)s"
