@@ -3,7 +3,7 @@
 import ctypes
 import time
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from rules.times import MINUTE, NEVER, SECOND, iso
 
@@ -11,6 +11,7 @@ EARLIEST = 1_767_225_600_000  # 2026: a receiver that says less has lost count o
 DRIFT = 2 * SECOND  # the system clock is followed quietly within this
 RECEIVER_LAG = 30 * SECOND  # solutions arrive late, so a receiver is followed only beyond this
 STEADY_FOR = 3 * SECOND  # a receiver is believed once its time has kept pace for this long
+SET_WITHIN = 5 * MINUTE  # of a start
 _TIME_ERROR = 5  # from adjtimex(2): nothing disciplines the clock
 
 
@@ -74,6 +75,13 @@ class _Witness:
     heard: int
 
 
+class Anchor(NamedTuple):
+    """How far the system's clock and the station's are ahead of the monotonic one."""
+
+    system: int
+    station: int
+
+
 class StationTime:
     """Runs on the monotonic clock, and changes pace only in steps that `check` announces."""
 
@@ -81,15 +89,36 @@ class StationTime:
         self.clock = clock
         self.is_set = False
         self.disagreement = ""  # between a receiver and a synchronised clock
-        ticks = clock.ticks()
+        self._started = ticks = clock.ticks()
         self._system_offset = clock.wall() - ticks
         self._last = not_before + 1
         self._offset = max(self._system_offset, self._last - ticks)
         self._witnesses: dict[str, _Witness] = {}
 
+    def resume(self, anchor: Anchor | None) -> bool:
+        """If only the process has restarted, carry on with its time, which measures the gap."""
+        if anchor is None or abs(anchor.system - self._system_offset) > 2 * DRIFT:
+            return False
+        if anchor.station + self.clock.ticks() < self._last - 2 * DRIFT:
+            return False  # another boot, from the same wrong time
+        self._offset = anchor.station
+        return True
+
+    def anchor(self, before: Anchor | None) -> Anchor:
+        """`before` while that is near enough, so that it is seldom stored."""
+        latest = Anchor(self._system_offset, self._offset)
+        if before and all(abs(a - b) <= DRIFT // 2 for a, b in zip(before, latest, strict=True)):
+            return before
+        return latest
+
     def now(self) -> int:
         self._last = max(self._last, self.clock.ticks() + self._offset)
         return self._last
+
+    def fault(self) -> str | None:
+        if not self.is_set and self.clock.ticks() - self._started > SET_WITHIN:
+            return "Neither the network nor a receiver has set the clock"
+        return self.disagreement or None
 
     def hear(self, receiver: str, time: int) -> None:
         """Take the time of an epoch that has a fix and a date."""

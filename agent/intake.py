@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from math import isnan
 
+from agent import health
 from agent.ports import Polled, Received
 from agent.site_file import Setup
 from agent.sources import FIRST_POSITION, Carried, Listening, Polling, Source, Zero
 from rules.levels import Level
 from rules.readings import MOVEMENT, Flag, Reading
 from rules.times import SECOND
+from rules.track import Track
 
 QUICKER: dict[Level, int] = {"green": 1, "unknown": 1, "yellow": 2, "orange": 6, "red": 6}
 
@@ -21,6 +24,7 @@ class Intake:
         self, setup: Setup, ticks: int, zeros: Mapping[str, Zero], carried: Mapping[str, Carried]
     ) -> None:
         self.sources: dict[str, Source] = {}
+        self._low: set[str] = set()  # batteries
         for path, port in setup.wiring.items():
             for name, sensor in port.receivers.items():
                 self.sources[name] = Listening(name, sensor, path, ticks)
@@ -60,8 +64,10 @@ class Intake:
                 together[source.port, unit].append(name)
                 source.due = None
             elif isinstance(source, Listening):
-                if reading := source.close(now, ticks):
-                    taken.append((name, reading))
+                reading = None
+                with _blaming(source):
+                    if reading := source.close(now, ticks):
+                        taken.append((name, reading))
                 wait = _wait(source, now, level)
                 source.due = ticks + (wait if reading else min(wait, FIRST_POSITION))
         for (port, _), names in together.items():
@@ -77,14 +83,19 @@ class Intake:
             if news.error:
                 source.due = ticks + source.fail(news.error)
             else:
-                taken.append((name, source.take(now, news.samples[place])))
                 source.due = ticks + _wait(source, now, level)
+                with _blaming(source):
+                    if reading := source.take(now, news.samples[place]):
+                        taken.append((name, reading))
         return taken
 
     def received(self, news: Received, now: int, ticks: int) -> Taken:
         source = self.sources.get(news.sensor)
-        reading = source.receive(news, now, ticks) if isinstance(source, Listening) else None
-        return [(news.sensor, reading)] if reading else []
+        if isinstance(source, Listening):
+            with _blaming(source):
+                if reading := source.receive(news, now, ticks):
+                    return [(news.sensor, reading)]
+        return []
 
     def hurry(self, name: str, now: int, ticks: int) -> None:
         """Read a sensor again as soon as at red, to confirm or refute what it has just shown."""
@@ -111,10 +122,33 @@ class Intake:
         source.last = reading._replace(flags=reading.flags | flags) if flags else reading
         return source.last
 
+    def examine(self, taken: Taken, tracks: Mapping[str, Track], now: int) -> None:
+        """Look for the trouble that shows only over time, or beside other sensors."""
+        for name, _ in taken:
+            source = self.sources[name]
+            if source.sensor.kind == "power":
+                source.fault, source.caution = health.battery(
+                    tracks[name].series, source.sensor.low_volts, name in self._low
+                )
+                self._low = self._low | {name} if source.fault else self._low - {name}
+        if any(tracks[name].kind == "rain" and reading.value > 0 for name, reading in taken):
+            gauges = {name: track.series for name, track in tracks.items() if track.kind == "rain"}
+            for name in health.dry_beside_wet(gauges, now):
+                self.sources[name].zero.blocked = True
+
     def faults(self) -> Iterator[tuple[str, str | None]]:
         for name, source in self.sources.items():
             yield f"sensor {name}", source.fault and f"{name}: {source.fault}"
             yield f"sensor {name} caution", source.caution and f"{name}: {source.caution}"
+
+
+@contextmanager
+def _blaming(source: Source) -> Iterator[None]:
+    """Whatever one sensor sends, the others are still read."""
+    try:
+        yield
+    except Exception as error:
+        source.fault = f"what it sent could not be used ({error!r}); please report this"
 
 
 def _wait(source: Source, now: int, level: Level) -> int:

@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
@@ -21,6 +21,7 @@ from firmware_bridge.relays import Coil, Lcus, Relay, Waveshare
 LONG_PRESS_S = 5.0
 BUTTON_S = 0.25
 REOPEN_S = (0.5, 1.0, 2.0, 5.0)
+_FIRST = ("pulse", "on", "off", "answer")
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Order:
 
     action: Literal["pulse", "on", "off", "answer"]
     seconds: float = 0.0
+    routine: bool = field(default=False, compare=False)  # not needed if it reads back as wished
 
     def __str__(self) -> str:
         return f"on for {self.seconds:.0f} s" if self.action == "pulse" else self.action
@@ -90,16 +92,20 @@ class Devices:
 
     def obey(self, output: str, order: Order) -> None:
         relay = self.relays[output]
+        wanted = order.action != "off"
+        if order.action == "answer":
+            relay.is_on()
+            return
+        if order.routine and relay.is_on() is wanted:
+            return
         if order.action == "pulse":
             relay.pulse(order.seconds)
-        elif order.action == "on":
-            relay.switch(True)
+        else:
+            relay.switch(wanted)
         closed = relay.is_on()
-        if order.action == "off" and closed is not False:
-            relay.switch(False)
-            if relay.is_on() and not relay.timed:
-                raise DeviceError(f"{self.port.path}: the relay stays closed; check it")
-        elif closed is False and (order.action == "on" or order.seconds > 1):
+        if closed and not wanted and not relay.timed:
+            raise DeviceError(f"{self.port.path}: the relay stays closed; check it")
+        if closed is False and (order.action == "on" or order.seconds > 1):
             raise DeviceError(f"{self.port.path}: the relay did not close; check its channel")
 
     def close(self) -> None:
@@ -149,6 +155,9 @@ class PortThread:
 
     def order(self, output: str, order: Order) -> None:
         with self._work:
+            waiting = self._orders.get(output)
+            if waiting and not waiting.routine:  # what it replaces was never carried out
+                order = Order(order.action, order.seconds)
             self._orders[output] = order
             self._work.notify()
 
@@ -178,7 +187,7 @@ class PortThread:
             self._work.wait_for(lambda: self._orders or self._polls or self._stopped.is_set())
             if self._orders:
                 # A siren that must sound goes before a relay that is only being checked.
-                output = min(self._orders, key=lambda name: self._orders[name].action != "pulse")
+                output = min(self._orders, key=lambda name: _FIRST.index(self._orders[name].action))
                 return partial(self._switch, output, self._orders.pop(output))
             return None if self._stopped.is_set() else partial(self._read, self._polls.popleft())
 
@@ -227,7 +236,7 @@ class PortThread:
                     raised = True
                     self._post(Pressed(long=True))
             except Exception as error:
-                trouble = self._explain(error)
+                raised, trouble = False, self._explain(error)
             if trouble != before:
                 self._post(Trouble("button", trouble))
         button.close()

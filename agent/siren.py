@@ -10,6 +10,7 @@ from rules.response import Response
 from rules.times import MINUTE, SECOND
 
 CHECK_EVERY = MINUTE
+CHECK_SOUNDING = 5 * SECOND  # the siren's own draw can reset its relay
 RETRY_ON = SECOND // 2
 RETRY_OFF = 2 * SECOND
 RETRY_IDLE = 15 * SECOND
@@ -59,16 +60,18 @@ class Driver:
             or (sounding and before.until != wanted.until)
         )
         if changed or now >= self._again:
-            self._send(wanted.order)
+            # A relay that may be closed is opened without asking, as its answer may be lost.
+            routine = not (changed or self.failures) if wanted.why else not self._maybe_on
+            self._send(Order(wanted.order.action, wanted.order.seconds, routine))
             self._maybe_on |= bool(wanted.why)
-            self._again = now + CHECK_EVERY
+            self._again = now + (CHECK_SOUNDING if sounding else CHECK_EVERY)
         return min(self._again, wanted.until or self._again)
 
     def switched(self, news: Switched, now: int) -> None:
         self.failures = self.failures + 1 if news.error else 0
         wanted_on = bool(self.wish and self.wish.why)
         if not news.error:
-            self._maybe_on = wanted_on
+            self._maybe_on = wanted_on or news.order.action in ("on", "pulse")
         elif wanted_on:
             self._again = now + min(RETRY_ON * (self.failures - 1), RETRY_OFF)
         else:
@@ -78,13 +81,13 @@ class Driver:
         """Whether it belongs in the audit log: routine checks and repeated failures do not."""
         before, self._logged = self._logged, (news.order.action, bool(news.error))
         if news.order.action == "pulse" and not news.error:
-            return True
+            return not news.order.routine
         closing = ("on", "pulse")
         return self._logged != before and (before[0] in closing or news.order.action in closing)
 
     def stop(self) -> None:
         if self._output.action != "hold":
-            self._send(Order("off"))
+            self._send(Order("off", routine=not self._maybe_on))
 
     def clock_stepped(self, by: int) -> None:
         self._again += by

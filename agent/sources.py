@@ -1,12 +1,12 @@
 """One wired sensor: turns what its port reports into readings, and says what is wrong with it."""
 
-from datetime import datetime, timedelta
-from math import isnan
+from math import isnan, nan
 from zoneinfo import ZoneInfo
 
 import msgspec
 
 from agent.epochs import position
+from agent.health import AT_END, NEAR_END, OFF_END, travel_left
 from agent.ports import Received
 from agent.site import Sensor
 from agent.wiring import Instrument
@@ -15,9 +15,11 @@ from firmware_bridge.meters import Sample
 from rules.counter import Counter
 from rules.positions import COARSE_MM, Antenna, Frame, Origin, Vector
 from rules.readings import Flag, Reading
-from rules.times import MINUTE, SECOND, moment, roughly, stamp
+from rules.times import HOUR, NEVER, SECOND, roughly
 
-CLEAR_SLACK = 15 * MINUTE  # a gauge's own midnight is not quite ours
+SHOWN_FOR = HOUR  # a fault of one reading, so that someone can see it
+JUMP_MM = 20.0
+JUMP_READINGS = 8  # enough for screening and the criteria to confirm a jump to a wire's end
 LONGEST_RETRY = 30 * SECOND
 FIRST_POSITION = 5 * SECOND
 QUIET_RECEIVER = 15 * SECOND
@@ -31,6 +33,8 @@ class Zero(msgspec.Struct):
     origins: dict[Frame, Origin] = {}
     join: bool = False  # no rate may span the time before its next reading
     rezero: bool = False  # its next value carries on from its last
+    start_mm: float | None = None  # where a wire stood when it was set
+    blocked: bool = False  # a gauge that stayed dry beside a wet one, until it shows rain
 
 
 class Carried(msgspec.Struct):
@@ -38,6 +42,7 @@ class Carried(msgspec.Struct):
 
     counter: Counter | None = None
     last_mm: Vector | None = None
+    wire_mm: float | None = None
 
 
 class Source:
@@ -64,6 +69,7 @@ class Source:
 
     def rezero(self) -> None:
         self.zero.join = self.zero.rezero = True
+        self.zero.start_mm, self.zero.blocked = None, False
 
     def clock_stepped(self, by: int) -> None:
         self.zero.join |= self.last is not None or by < 0
@@ -83,12 +89,15 @@ class Polling(Source):
         self._counter = Counter(
             instrument.modulus_mm, instrument.ceiling_mm, sensor.max_mm_per_hour
         )
+        self._leapt = self._restarted = NEVER
+        self._wire_mm: float | None = None  # where it stood last, or first stood at its end
+        self._counted_at_end = 0  # how many more readings at the end of its travel are to count
 
     def carried(self) -> Carried:
-        return Carried(counter=self._counter)
+        return Carried(counter=self._counter, wire_mm=self._wire_mm)
 
     def resume(self, zero: Zero, carried: Carried) -> None:
-        self.zero = zero
+        self.zero, self._wire_mm = zero, carried.wire_mm
         if (old := carried.counter) and not self._volatile:
             new = self._counter
             old.modulus_mm, old.ceiling_mm = new.modulus_mm, new.ceiling_mm
@@ -99,27 +108,22 @@ class Polling(Source):
         if self.sensor.kind == "rain" and reading.detail and not self._volatile:
             self._counter.total = self._counter.total if reading.span else None  # a new baseline
             self._rain(reading.time, reading.detail[0])
+        elif self.sensor.travel:
+            self._wire_mm = (*reading.detail, reading.value)[0]
 
     def clock_stepped(self, by: int) -> None:
         super().clock_stepped(by)
         if self.last is not None or by < 0:
             self._counter.time += by
 
-    def take(self, now: int, sample: Sample) -> Reading:
+    def take(self, now: int, sample: Sample) -> Reading | None:
         self.failures, self.fault, self.caution = 0, None, sample.warning or None
         value = round(sample.value, 6)
-        if self.sensor.kind != "rain":
-            return Reading(now, value, self.sensor.interval)
-        if self.zero.rezero:
-            self._counter.total = None
-        reading = self._rain(now, value)
-        if reading.flags & Flag.SATURATED:
-            self.fault = f"its total is stuck at {value:g} mm; clear or replace the gauge"
-        elif reading.flags & Flag.IMPLAUSIBLE:
-            self.fault = f"its total leapt to {value:g} mm, beyond `max_mm_per_hour`; not counted"
-        elif reading.flags & Flag.RESET and not self.sensor.clears_at:
-            self.caution = "its total started again; check the gauge's power"
-        return reading
+        if self.sensor.kind == "rain":
+            return self._take_total(now, value)
+        if self.sensor.travel and not self._wire_counts(value):
+            return None
+        return Reading(now, value, self.sensor.interval)
 
     def fail(self, error: str) -> int:
         """Returns how long to wait. One lost frame is no fault."""
@@ -128,14 +132,52 @@ class Polling(Source):
         longest = max(self.sensor.interval, LONGEST_RETRY)
         return min(SECOND << min(self.failures - 1, 20), longest)
 
+    def _take_total(self, now: int, total: float) -> Reading:
+        if self.zero.rezero:
+            self._counter.total = None
+        reading = self._rain(now, total)
+        self._leapt = now if reading.flags & Flag.IMPLAUSIBLE else self._leapt
+        if reading.flags & Flag.RESET and not self.sensor.clears_at:
+            self._restarted = now
+        if abs(now - self._restarted) < SHOWN_FOR:
+            self.caution = self.caution or "its total started again; check the gauge's power"
+        if reading.value > 0:
+            self.zero.blocked = False
+        if reading.flags & Flag.SATURATED:
+            self.fault = f"its total is stuck at {total:g} mm; clear or replace the gauge"
+        elif abs(now - self._leapt) < SHOWN_FOR:
+            self.fault = "its total leapt beyond `max_mm_per_hour`; that rain is not counted"
+        elif self.zero.blocked:
+            self.fault = "it stayed dry while another gauge was wet; clear its funnel"
+        if self.zero.blocked:
+            return reading._replace(value=nan, flags=reading.flags | Flag.FROZEN.value)
+        return reading
+
     def _rain(self, now: int, total: float) -> Reading:
-        clear_due = False
-        if self.sensor.clears_at:
-            local = moment(now + CLEAR_SLACK, self._zone)
-            cleared = datetime.combine(local.date(), self.sensor.clears_at, self._zone)
-            cleared -= timedelta(days=cleared > local)
-            clear_due = stamp(cleared) > self._counter.time - CLEAR_SLACK
+        clear_due = self._counter.clear_due(now, self.sensor.clears_at, self._zone)
         return self._counter.take(now, total, self.sensor.interval, clear_due)
+
+    def _wire_counts(self, value: float) -> bool:
+        """A wire at its end looks still. It is taken as silent, once its way there has counted."""
+        low, high = sorted(end * self.sensor.to_mm for end in self.sensor.travel)
+        ends = low, max(high, low + 1)
+        if self.zero.start_mm is None:
+            self.zero.start_mm = value
+        left, before = travel_left(value, ends), self._wire_mm
+        was_at_end = before is not None and travel_left(before, ends) <= AT_END
+        if left > (OFF_END if was_at_end else AT_END):
+            # A wire that is set near one end, and moves away from it, is as it should be.
+            outwards = (value - self.zero.start_mm) * (1 if value > (low + high) / 2 else -1)
+            if left < NEAR_END and outwards > OFF_END * (high - low):
+                self.caution = f"its wire has {left * (high - low):.0f} mm of travel left; reset it"
+            self._wire_mm = value
+            return True
+        self.fault = "its wire is at the end of its travel, or has snapped; reset it"
+        if not was_at_end:
+            arriving = JUMP_READINGS if before is not None and abs(value - before) >= JUMP_MM else 1
+            self._wire_mm, self._counted_at_end = value, arriving * (before is not None)
+        self._counted_at_end -= 1
+        return self._counted_at_end >= 0
 
 
 class Listening(Source):
@@ -176,13 +218,15 @@ class Listening(Source):
             if time is not None and self._epoch_time is not None:
                 if time == self._epoch_time:
                     continue  # a receiver that has hung repeats itself
-                self._spacings = (*self._spacings[1:], max(time - self._epoch_time, 0))
+                # By both clocks, so that wild times cannot make one reading stand for days.
+                spacing = min(max(time - self._epoch_time, 0), ticks - self._heard)
+                self._spacings = (*self._spacings[1:], spacing)
             self._epoch_time, self._heard = time, ticks
             self._noise_when_heard = news.noise_bytes
             self._antenna.add(ticks, found := position(epoch, self.sensor.max_correction_age))
             if found:
                 self.caution = _coarse(found.resolution_mm)
-        rested = self.last is not None and now - self.last.time >= SECOND
+        rested = self.last is not None and abs(now - self.last.time) >= SECOND
         return self.close(now, ticks, True) if rested and self._antenna.moved_suddenly() else None
 
     def close(self, now: int, ticks: int, sudden: bool = False) -> Reading | None:

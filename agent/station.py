@@ -3,7 +3,8 @@
 Each turn of the loop is `begin`, then any news or command, then `finish`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from math import nan
@@ -14,39 +15,25 @@ import msgspec
 from agent.clock import StationTime
 from agent.faults import Faults
 from agent.intake import QUICKER, Intake, Taken
+from agent.isolation import IsolatingPipeline
 from agent.journal import Journal
 from agent.memory import Memory, checkpoint
 from agent.outbox import Outbox
 from agent.ports import News, Order, Polled, Received, Switched, Trouble
+from agent.saving import Saving, Store
 from agent.siren import Driver
 from agent.site_file import Setup, live_logic
-from agent.store.rows import Event
-from firmware_bridge.epoch import Fix
+from firmware_bridge.epoch import Fix, dated
 from rules.alarm import Verdict
 from rules.levels import RANK, Level
-from rules.pipeline import Pipeline
-from rules.readings import Flag, Reading, Readings
+from rules.readings import Flag, Readings
 from rules.times import MINUTE, NEVER, iso, roughly
-
-CHECKPOINT_EVERY = 5000  # readings for each sensor
-CLOCK_GRACE = 5 * MINUTE
 
 
 class Ports(Protocol):
     def poll(self, port: str, sensors: tuple[str, ...]) -> None: ...
 
     def order(self, port: str, output: str, order: Order) -> None: ...
-
-
-class Store(Protocol):
-    def put(
-        self,
-        readings: Iterable[tuple[str, Reading]],
-        events: Iterable[Event],
-        state: Mapping[str, bytes] | None,
-        checkpoint: Mapping[str, bytes] | None,
-        release: bool,
-    ) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -64,16 +51,12 @@ class Station:
     def __init__(self, setup: Setup, memory: Memory, outside: Outside) -> None:
         self.outside = outside
         self.standing = memory.standing
-        self.faults = Faults()
         self.journal = Journal(outside.run, outside.outbox.announce)
+        # After a reboot, only a clock that has been set can say how long the station was down.
+        self._gap_is_known = outside.time.resume(self.standing.anchor) or not memory.tracks
         self.now, self.ticks = outside.time.now(), outside.time.clock.ticks()
-        self.revision = 0  # rises whenever the standing is stored
-        self._started = self._release_at = self.ticks
-        self._taken: Taken = []
-        self._gathering = False  # whether readings wait for `_release_at`
-        self._since_checkpoint = memory.recalled
-        self._checkpoint_due = False
-        self._stored: object = None
+        self.faults = Faults(self.standing.faults, self.ticks)
+        self._saving = Saving(outside.store, memory, self.ticks)
         self._build(setup, memory)
         down_from = self.standing.alarm.judged
         for key, text in memory.faults.items():
@@ -96,7 +79,7 @@ class Station:
             source.last = old[name].last if name in old else None
         for key in [key for key in self.faults.present if key.startswith(("sensor ", "relay "))]:
             self.faults.set(key, None, self.now)
-        self._checkpoint_due = True
+        self._saving.checkpoint_now()
         self._record_versions()
         self.issue(self.pipeline.rejudge())
 
@@ -118,8 +101,8 @@ class Station:
                 self._judge(self.intake.polled(news, self.now, self.ticks, self.level))
             case Received():
                 last = news.epochs[-1] if news.epochs else None
-                if last and last.time_ms is not None and last.fix != Fix.NONE:
-                    self.outside.time.hear(news.sensor, last.time_ms)
+                if last and last.time_ms and last.fix != Fix.NONE:
+                    self.outside.time.hear(news.sensor, dated(last, self.now) or last.time_ms)
                 self._judge(self.intake.received(news, self.now, self.ticks))
             case Switched() if driver := self.drivers.get(news.output):
                 driver.switched(news, self.now)
@@ -131,6 +114,10 @@ class Station:
                     self.record("relay", summary, output=news.output, ok=not news.error)
             case Trouble():
                 self.faults.set(news.key, news.text, self.now)
+                if news.key == "damage":  # the new database has neither windows nor settings
+                    self.standing.settings = self.standing.model = ""
+                    self._record_versions()
+                    self._saving.checkpoint_now()
 
     def confirm(self, alarm: str, by: str) -> None:
         """That alarm has been delivered, as surely as the site's `confirm` asks."""
@@ -142,7 +129,9 @@ class Station:
 
     def finish(self) -> int:
         """Act on all that was decided. Returns how long the loop may sleep."""
-        self._judge(self.intake.run_due(self.now, self.ticks, self.level, self.outside.ports.poll))
+        with self.guarded():
+            poll = self.outside.ports.poll
+            self._judge(self.intake.run_due(self.now, self.ticks, self.level, poll))
         needs_person = self.setup.site.confirm == "hub"
         response = self.standing.response
         times = [driver.drive(response, self.now, needs_person) for driver in self.drivers.values()]
@@ -151,10 +140,8 @@ class Station:
         times += [work.until for work in self.standing.maintenance.values()]
         if (deadline := self.pipeline.deadline()) is not None:
             times.append(deadline + 1)
-        if (due := self.intake.next_due()) is not None:
-            times.append(self.now + due - self.ticks)
-        if self._gathering and self.setup.site.mqtt:
-            times.append(self.now + self._release_at - self.ticks)
+        dues = (self.intake.next_due(), self._saving.release_due)
+        times += [self.now + due - self.ticks for due in dues if due is not None]
         return max(min(times, default=self.now + MINUTE) - self.now, 0)
 
     def stop(self) -> None:
@@ -162,9 +149,22 @@ class Station:
         for driver in self.drivers.values():
             driver.stop()
         self.record("stop", "Stopped")
-        self._checkpoint_due = True
-        self._release_at = self.ticks
+        self._saving.checkpoint_now()
+        self._saving.release_now()
         self._store()
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """An error in here becomes a fault, since a station that keeps crashing sounds nothing."""
+        try:
+            yield
+        except Exception as error:
+            self.faults.internal(error, self.now)
+
+    @property
+    def revision(self) -> int:
+        """Rises whenever the standing is stored."""
+        return self._saving.revision
 
     @property
     def level(self) -> Level:
@@ -202,6 +202,9 @@ class Station:
     def issue(self, verdicts: Iterable[Verdict]) -> None:
         site, standing = self.setup.site, self.standing
         for time, level, reasons in map(msgspec.structs.astuple, verdicts):
+            forecast = None
+            with self.guarded():
+                forecast = self.forecast()
             alarm = self.journal.record(
                 site,
                 time,
@@ -211,20 +214,21 @@ class Station:
                 previous=standing.response.level,
                 reasons=reasons,
                 model=standing.model or None,
-                forecast=self.forecast(),
+                forecast=forecast,
                 maintenance=sorted(standing.maintenance),
             )
             standing.response = standing.response.announced(alarm, level, self.now)
             if standing.cap_references or RANK[level] >= RANK["yellow"]:
-                earlier = standing.cap_references
-                reference = self.journal.alert(site, time, level, reasons, earlier)
-                standing.cap_references = () if level == "green" else (*earlier[-9:], reference)
-            self._release_at = self.ticks
+                with self.guarded():
+                    earlier = standing.cap_references
+                    latest = self.journal.alert(site, time, level, reasons, earlier)
+                    standing.cap_references = () if level == "green" else (*earlier[-9:], latest)
+            self._saving.release_now()
 
     def _build(self, setup: Setup, memory: Memory) -> None:
         self.setup = setup
         self.intake = Intake(setup, self.ticks, self.standing.zeros, memory.carried)
-        self.pipeline = Pipeline(live_logic(setup), self.standing.alarm, memory.tracks)
+        self.pipeline = IsolatingPipeline(live_logic(setup), self.standing.alarm, memory.tracks)
         self.pipeline.masked = frozenset(self.standing.maintenance.keys() & self.intake.sources)
         self.drivers = {
             name: Driver(output, partial(self.outside.ports.order, path, name))
@@ -256,11 +260,12 @@ class Station:
                 self.standing.maintenance[name] = msgspec.structs.replace(
                     work, until=work.until + step
                 )
+        self.faults.clock_stepped(step)
         for source in self.intake.sources.values():
             source.clock_stepped(step)
         for driver in self.drivers.values():
             driver.clock_stepped(step)
-        self._checkpoint_due = True
+        self._saving.checkpoint_now()
         direction = "forward" if step > 0 else "back"
         self.record("clock", f"The clock stepped {direction} {roughly(abs(step))}", step_ms=step)
 
@@ -270,9 +275,11 @@ class Station:
         unsynced = 0 if self.outside.time.is_set else Flag.UNSYNCED.value
         batches = {}
         for name, reading in taken:
+            source = self.intake.sources[name]
+            source.zero.join |= bool(unsynced and source.last is None and not self._gap_is_known)
             flags = unsynced | Flag.MAINTENANCE.value * (name in self.pipeline.masked)
             finished = self.intake.finish(name, reading, flags, partial(self._last_value, name))
-            self._taken.append((name, finished))
+            self._saving.taken.append((name, finished))
             batches[name] = Readings.from_rows([finished])
         self.issue(self.pipeline.advance(self.now, batches))
         for name in batches.keys() & self.pipeline.movement:
@@ -283,42 +290,34 @@ class Station:
             if response is not self.standing.response:
                 self.standing.response = response
                 self.record("silence", "The silence has ended: the slope moves markedly faster")
+        self.intake.examine(taken, self.pipeline.tracks, self.now)
 
     def _last_value(self, name: str) -> float:
         series = self.pipeline.tracks[name].series
         return float(series.value(series.row(series.at[-1:]))[0]) if len(series) > 1 else nan
 
     def _note_faults(self) -> None:
-        time = self.outside.time
-        unset = not time.is_set and self.ticks - self._started > CLOCK_GRACE
-        clock = "Neither the network nor a receiver has set the clock" if unset else None
-        for key, text in (*self.intake.faults(), ("clock", time.disagreement or clock)):
+        pipeline = self.pipeline
+        if error := pipeline.error:
+            pipeline.error = None
+            self.faults.internal(error, self.now)
+        faults = {**dict(self.intake.faults()), "clock": self.outside.time.fault()}
+        for name, (cause, _) in pipeline.failing.items():
+            faults[f"sensor {name}"] = f"{name}: cannot be judged ({cause}), so it is not used"
+        for key, text in faults.items():
             self.faults.set(key, text, self.now)
-        for key, text in self.faults.news(self.ticks):
+        for key, text in self.faults.news(self.now, self.ticks):
             summary = f"Fault: {text}" if text else f"Fault ended: {key}"
             self.record("fault", summary, fault=key, active=bool(text))
 
     def _store(self) -> None:
-        standing = self.standing
+        standing, mqtt = self.standing, self.setup.site.mqtt
         standing.zeros = self.intake.zeros
-        unjudged = msgspec.json.encode(msgspec.structs.replace(standing, alarm=None))
-        state = None
-        if (latest := (standing.alarm.revision, unjudged)) != self._stored:
-            self._stored, state = latest, {"standing": msgspec.json.encode(standing)}
-            self.revision += 1
-        taken, self._taken = self._taken, []
-        self._since_checkpoint += len(taken)
-        parts = None
-        tracks = self.pipeline.tracks
-        if self._checkpoint_due or self._since_checkpoint > CHECKPOINT_EVERY * len(tracks):
-            self._checkpoint_due, self._since_checkpoint = False, 0
-            parts = checkpoint(tracks, self.intake.carried)
-        events = self.journal.take()
-        release = False
-        if (mqtt := self.setup.site.mqtt) and (taken or self._gathering):
-            release = self.ticks >= self._release_at
-            self._gathering = not release
-            if release:
-                self._release_at = self.ticks + mqtt.batch // QUICKER[self.level]
-        if taken or events or state or parts or release:
-            self.outside.store.put(taken, events, state, parts, release)
+        standing.anchor = self.outside.time.anchor(standing.anchor)
+        self._saving.save(
+            self.ticks,
+            standing,
+            self.journal.take(),
+            lambda: checkpoint(self.pipeline.tracks, self.intake.carried),
+            mqtt.batch // QUICKER[self.level] if mqtt else None,
+        )

@@ -46,12 +46,13 @@ def event_id(run: int, seq: int) -> str:
     return f"{run:012x}-{seq}"
 
 
-def insert_readings(db: sqlite3.Connection, rows: Iterable[Row]) -> None:
+def insert_readings(db: sqlite3.Connection, rows: Iterable[Row], *, own: bool = False) -> None:
+    """A station's `own` readings take their `seq` as their id."""
     db.executemany(
-        f"INSERT INTO readings ({_READING}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        f"INSERT INTO readings (id, {_READING}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
-            (run, seq, sensor, *reading[:-1], ",".join(map(repr, reading.detail)))
-            for run, seq, sensor, reading in rows
+            (seq if own else None, run, seq, sensor, *numbers, ",".join(map(repr, detail)))
+            for run, seq, sensor, (*numbers, detail) in rows
         ),
     )
 
@@ -74,7 +75,13 @@ def get_state(db: sqlite3.Connection, key: str) -> Any:
 
 
 def last_id(db: sqlite3.Connection) -> int:
-    return int(db.execute("SELECT coalesce(max(id), 0) FROM readings").fetchone()[0])
+    """The highest id that a reading has had, even if retention has since dropped it."""
+    present: int = db.execute("SELECT coalesce(max(id), 0) FROM readings").fetchone()[0]
+    return max(present, int(get_state(db, "dropped") or 0))
+
+
+def has_event(db: sqlite3.Connection, event: Event) -> bool:
+    return bool(db.execute("SELECT 1 FROM events WHERE run = ? AND seq = ?", event[:2]).fetchone())
 
 
 def rows_after(db: sqlite3.Connection, after: int, limit: int) -> list[Row]:

@@ -9,6 +9,7 @@ from rules.errors import BadInput
 
 FORMAT = 1
 BUSY_S = 5.0
+DAMAGED_KEPT = 2
 
 migrations = Migrations("slopewatch")
 
@@ -25,13 +26,21 @@ def format_1(db: Database) -> None:
     )
     db.execute(
         """CREATE TABLE events (
-            id INTEGER PRIMARY KEY, run INTEGER NOT NULL, seq INTEGER NOT NULL,
+            id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, seq INTEGER NOT NULL,
             time INTEGER NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
             sent INTEGER NOT NULL DEFAULT 0, UNIQUE (run, seq))"""
     )
     db.execute("CREATE INDEX events_by_kind ON events (kind, time)")
     db.execute("CREATE INDEX unsent_events ON events (id) WHERE NOT sent")
     db.execute("CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL)")
+    # A station's readings and events by the hour of running time in which they were stored.
+    db.execute(
+        """CREATE TABLE stretches (
+            ended INTEGER PRIMARY KEY, after_reading INTEGER NOT NULL,
+            last_reading INTEGER NOT NULL, after_event INTEGER NOT NULL,
+            last_event INTEGER NOT NULL, kept INTEGER NOT NULL)"""
+    )
+    db.execute("CREATE INDEX routine_stretches ON stretches (ended) WHERE NOT kept")
     db.execute("PRAGMA user_version = 1")
 
 
@@ -42,6 +51,7 @@ def open_store(path: Path) -> sqlite3.Connection:
     try:
         if _format(connection, path) < FORMAT:
             connection.execute("PRAGMA page_size = 1024")  # each commit writes a whole page
+            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
             connection.execute("PRAGMA journal_mode = WAL")
             migrations.apply(Database(connection, execute_plugins=False))
         connection.execute("PRAGMA synchronous = NORMAL")
@@ -63,17 +73,23 @@ def read_store(path: Path) -> sqlite3.Connection:
     return connection
 
 
+def error_code(error: BaseException) -> int:
+    """SQLite's primary result code, or 0 for an error that is not SQLite's."""
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
 def is_damage(error: BaseException) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return error_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def set_aside(path: Path) -> Path:
-    """Keeps a damaged database, with its log, under a name that is free."""
-    number = 1
-    while (aside := path.with_name(f"{path.name}.damaged-{number}")).exists():
-        number += 1
+    """Keeps a damaged database, with its log. Only the latest are kept, or they fill the card."""
+    names = (each.name.rpartition("-")[2] for each in path.parent.glob(f"{path.name}.damaged-*"))
+    earlier = sorted(int(number) for number in names if number.isdecimal())
+    aside = path.with_name(f"{path.name}.damaged-{max(earlier, default=0) + 1}")
     for suffix in ("-wal", "-shm", ""):
+        for number in earlier[: 1 - DAMAGED_KEPT]:
+            path.with_name(f"{path.name}.damaged-{number}{suffix}").unlink(missing_ok=True)
         if (part := path.with_name(path.name + suffix)).exists():
             part.rename(aside.with_name(aside.name + suffix))
     return aside
