@@ -19,7 +19,8 @@ from agent import acts, snapshot
 from agent.clock import Clock, StationTime, SystemClock
 from agent.commands import Answer, Command
 from agent.control import ControlServer
-from agent.memory import remember
+from agent.health import certificate_faults
+from agent.memory import remember, retention_policy
 from agent.outbox import Outbox
 from agent.page.server import PageServer
 from agent.page.texts import load_texts
@@ -137,6 +138,7 @@ class Daemon:
                 driver.stop()
         self._ports.rewire(setup.wiring)
         self.station.reconfigure(setup)
+        self._arrange_upkeep()
         self.station.outside.outbox.has_hub = bool(setup.site.keys.hub)
         if setup.site.mqtt != old.site.mqtt:
             self._connect()
@@ -158,22 +160,29 @@ class Daemon:
 
     def _turn(self, item: News | Callable[[], object] | None) -> int:
         station = self.station
-        station.begin()
-        if isinstance(item, Pressed):
-            acts.press(station, item.long)
-        elif callable(item):
-            item()
-        elif item is not None:
-            station.hear(item)
+        with station.guarded():
+            station.begin()
+        with station.guarded():
+            if isinstance(item, Pressed):
+                acts.press(station, item.long)
+            elif callable(item):
+                item()
+            elif item is not None:
+                station.hear(item)
         stalled = "The card has stalled; readings wait in memory" if self._writer.stalled else None
-        lost = self._writer.lost
         station.faults.set("stall", stalled, station.now)
-        station.faults.set("loss", f"{lost:,} readings were lost" if lost else None, station.now)
         sleep = station.finish()
         if time.monotonic() - self._fed_at > 1:
             self._fed_at = time.monotonic()
             _notify("WATCHDOG=1")
-        return min(sleep, self._show_state())
+        with station.guarded():
+            sleep = min(sleep, self._show_state())
+        return sleep
+
+    def _arrange_upkeep(self) -> None:
+        mqtt, station = self.setup.site.mqtt, self.station
+        policy = retention_policy(self.setup)
+        self._writer.upkeep.follow(policy, lambda: certificate_faults(mqtt, station.now))
 
     def _show_state(self) -> int:
         """Publishes the state if that is due. Returns how long it can wait."""
@@ -205,12 +214,13 @@ class Daemon:
         memory = remember(self.setup)
         run = secrets.randbits(48)
         outbox = Outbox(memory.sent, memory.unsent_alarms)
-        self._writer = Writer(site.database, run, outbox, self.report)
+        self._writer = Writer(site.database, run, outbox, self.report, self._clock)
         station_time = StationTime(self._clock, memory.standing.alarm.judged)
         outside = Outside(station_time, self._ports, self._writer, outbox, run)
         self.station = Station(self.setup, memory, outside)
         self._ports.rewire(self.setup.wiring)
         outbox.has_hub = bool(site.keys.hub)
+        self._arrange_upkeep()
         self._writer.start()
         self._inbound = Inbound(self)
         stack.callback(self._inbound.updates.stop)
@@ -279,7 +289,9 @@ class Daemon:
     def _answer(self, command: Command | None) -> Answer | Status:
         if command is None:
             return self.ask(snapshot.status)
-        return self.ask(lambda station: acts.carry_out(station, command))
+        answer = self.ask(lambda station: acts.carry_out(station, command))
+        self._writer.flush(timeout=3)  # whoever is told "done" may pull the plug
+        return answer
 
 
 def _notify(message: str) -> None:

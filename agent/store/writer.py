@@ -118,8 +118,6 @@ class Writer:
         since = self._busy_since
         return since is not None and time.monotonic() - since > STALLED_S
 
-    lost = 0
-
     def stop(self, timeout: float) -> None:
         with self._lock:
             self._stopping = True
