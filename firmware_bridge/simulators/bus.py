@@ -48,6 +48,7 @@ class SimulatedRelay:
         self.off_cancels_pulse = True  # not known of the real board
         self.frames: list[bytes] = []  # each write request, as an RTU frame
         self.pulses: list[tuple[float, int, float]] = []  # time, channel, seconds
+        self.closings = [0] * self.CHANNELS
         self._now = now
         self._on_until = [-math.inf] * self.CHANNELS
 
@@ -67,6 +68,7 @@ class SimulatedRelay:
         mode, channel = divmod(first, 256)
         if mode not in (0, 2) or channel >= self.CHANNELS:
             return _NO_ADDRESS
+        was_on = self.is_on(channel)
         if mode == 2 and 0 < value <= 0x7FFF:
             self._on_until[channel] = self._now() + value / 10
             self.pulses.append((self._now(), channel, value / 10))
@@ -76,6 +78,7 @@ class SimulatedRelay:
             self._on_until[channel] = math.inf
         elif self.off_cancels_pulse or self._on_until[channel] == math.inf:
             self._on_until[channel] = -math.inf
+        self.closings[channel] += bool(value) and not was_on
         return request[2:]
 
 

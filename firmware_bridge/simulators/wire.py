@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Self
 
 _PATIENCE_MS = 3000  # for a reader to make room, before bytes are lost as on a real line
+_NOISE = bytes((0x00, 0x80, 0xE0, 0xF8)) * 64  # long runs of one bit, as a wrong baud rate gives
 
 
 class Wire:
@@ -25,6 +26,7 @@ class Wire:
         self.port = str(path or "")
         # Set once a driver has opened the port. Opening a serial port discards what came before.
         self.opened = threading.Event()
+        self.baud: int | None = None  # if set, a driver at another rate gets only noise
         self._path = Path(path) if path else None
         self._tcp = tcp
         self._tcp_port = 0
@@ -99,7 +101,7 @@ class Wire:
     def _send(self, descriptor: int, data: bytes) -> None:
         poll = select.poll()
         poll.register(descriptor, select.POLLOUT)
-        rest = memoryview(data)
+        rest = memoryview(data if self._in_step(descriptor) else data.translate(_NOISE))
         with self._lock, suppress(OSError):
             while rest:
                 if not poll.poll(0 if descriptor in self._stalled else _PATIENCE_MS):
@@ -107,6 +109,12 @@ class Wire:
                     return
                 self._stalled.discard(descriptor)
                 rest = rest[os.write(descriptor, rest) :]
+
+    def _in_step(self, descriptor: int) -> bool:
+        """Both ends of a pty share its settings, so the driver's baud rate can be read here."""
+        if self._tcp or not self.baud:
+            return True
+        return bool(termios.tcgetattr(descriptor)[5] == getattr(termios, f"B{self.baud}"))
 
     def _serve(self, stop: int) -> None:
         while True:
@@ -141,7 +149,7 @@ class Wire:
         if not self._tcp:
             if data[0] & termios.TIOCPKT_FLUSHREAD:
                 self.opened.set()
-            if not (data := data[1:]):
+            if not (data := data[1:]) or not self._in_step(descriptor):
                 return
         self._heard[descriptor] += data
         if reply := self.answer(self._heard[descriptor]):
