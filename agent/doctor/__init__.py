@@ -1,0 +1,1 @@
+"""What an installer asks of a station: whether it is set up right, and that it be quiet."""
