@@ -1,0 +1,1 @@
+"""Any site file, run by the real daemon on simulated devices and an accelerated clock."""
