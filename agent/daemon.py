@@ -176,7 +176,7 @@ class Daemon:
             self._fed_at = time.monotonic()
             _notify("WATCHDOG=1")
         with station.guarded():
-            sleep = min(sleep, self._show_state())
+            return min(sleep, self._show_state())
         return sleep
 
     def _arrange_upkeep(self) -> None:
