@@ -39,6 +39,7 @@ class Faults:
         self.present = {key: notice.fault for key, notice in self._announced.notices.items()}
         self.revision = 0
         self._inherited = set(self._announced.keys)
+        self._renewed: set[str] = set()  # notices of which there is more to tell
         self._settled_at = ticks + SETTLE
         self._quiet_until: dict[str, int] = {}
         self._traced: list[type] = []
@@ -51,6 +52,7 @@ class Faults:
             self._inherited.discard(key)
             if key in NOTICES and (not before or before.text != text):
                 self._announced.notices[key] = Notice(self.present[key], now + NOTICE_LASTS)
+                self._renewed.add(key)
         elif before:
             del self.present[key]
             self._inherited.discard(key)
@@ -71,10 +73,12 @@ class Faults:
         announced = self._announced
         for key in [key for key, notice in announced.notices.items() if notice.until <= now]:
             self.set(key, None, now)
-        for key in sorted(self.present.keys() ^ announced.keys):
+        self._renewed &= self.present.keys()
+        for key in sorted(self.present.keys() ^ announced.keys | self._renewed):
             if key in self.present:
                 if ticks >= self._quiet_until.get(key, ticks):
-                    announced.keys.append(key)
+                    announced.keys = sorted({*announced.keys, key})
+                    self._renewed.discard(key)
                     self._quiet_until[key] = ticks + CALM
                     yield key, self.present[key].text
             elif key not in self._inherited or ticks >= self._settled_at:

@@ -24,13 +24,14 @@ class Intake:
         self, setup: Setup, ticks: int, zeros: Mapping[str, Zero], carried: Mapping[str, Carried]
     ) -> None:
         self.sources: dict[str, Source] = {}
+        self._zone = setup.site.timezone
         self._low: set[str] = set()  # batteries
         for path, port in setup.wiring.items():
             for name, sensor in port.receivers.items():
                 self.sources[name] = Listening(name, sensor, path, ticks)
             for name, instrument in port.instruments.items():
                 volatile = port.protocol == "reed"
-                self.sources[name] = Polling(name, path, instrument, setup.site.timezone, volatile)
+                self.sources[name] = Polling(name, path, instrument, self._zone, volatile)
         for name, source in self.sources.items():
             if name in zeros and zeros[name].scale == source.zero.scale:
                 source.resume(zeros[name], carried.get(name) or Carried())
@@ -44,6 +45,16 @@ class Intake:
     @property
     def carried(self) -> dict[str, Carried]:
         return {name: source.carried() for name, source in self.sources.items()}
+
+    def take_over(self, old: "Intake") -> None:
+        """After a change of settings. A sensor that it left alone keeps its faults and count."""
+        for name in self.sources.keys() & old.sources.keys():
+            source, before = self.sources[name], old.sources[name]
+            source.last = before.last
+            if (source.sensor, source.port, self._zone) == (before.sensor, before.port, old._zone):
+                self.sources[name] = before
+                before.due = before.due if isinstance(before, Listening) else 0
+        self._low = old._low
 
     def next_due(self) -> int | None:
         return min((s.due for s in self.sources.values() if s.due is not None), default=None)
@@ -80,6 +91,8 @@ class Intake:
             source = self.sources.get(name)
             if not isinstance(source, Polling) or source.due is not None:
                 continue  # it was asked under other settings
+            if news.instruments and news.instruments[place] != source.instrument:
+                continue  # likewise, and a value on another scale would look like a step
             if news.error:
                 source.due = ticks + source.fail(news.error)
             else:

@@ -29,6 +29,7 @@ class Polled:
     sensors: tuple[str, ...]
     samples: tuple[Sample, ...]  # none after an error
     error: str = ""
+    instruments: tuple[Instrument, ...] = ()  # as they were set up when they were read
 
 
 @dataclass(frozen=True)
@@ -193,7 +194,8 @@ class PortThread:
 
     def _read(self, sensors: tuple[str, ...]) -> None:
         try:
-            news = Polled(sensors, self._devices.read(sensors))
+            instruments = tuple(self.port.instruments[name] for name in sensors)
+            news = Polled(sensors, self._devices.read(sensors), "", instruments)
         except Exception as error:
             news = Polled(sensors, (), self._explain(error))
         if not self._stopped.is_set():

@@ -41,7 +41,7 @@ class Driver:
     """One output. Its times are the station's, and `clock_stepped` keeps them true."""
 
     def __init__(self, output: Output, send: Callable[[Order], None]) -> None:
-        self._output = output
+        self.output = output
         self._send = send
         self.wish: Wish | None = None
         self.failures = 0
@@ -51,7 +51,7 @@ class Driver:
 
     def drive(self, response: Response, now: int, needs_person: bool) -> int:
         """Returns when to call again."""
-        before, wanted = self.wish, wish(self._output, response, now, needs_person)
+        before, wanted = self.wish, wish(self.output, response, now, needs_person)
         self.wish = wanted
         sounding = wanted.order.action == "pulse"
         changed = (
@@ -86,7 +86,7 @@ class Driver:
         return self._logged != before and (before[0] in closing or news.order.action in closing)
 
     def stop(self) -> None:
-        if self._output.action != "hold":
+        if self.output.action != "hold":
             self._send(Order("off", routine=not self._maybe_on))
 
     def clock_stepped(self, by: int) -> None:

@@ -71,13 +71,17 @@ class Station:
 
     def reconfigure(self, setup: Setup) -> None:
         """Take new settings or a new model. Windows, alarm and timers carry on."""
-        outages, old = self.pipeline.outages, self.intake.sources
-        self.standing.zeros = self.intake.zeros
-        self._build(setup, Memory(self.standing, self.pipeline.tracks, self.intake.carried))
+        outages, intake, drivers = self.pipeline.outages, self.intake, self.drivers
+        self.standing.zeros = intake.zeros
+        self._build(setup, Memory(self.standing, self.pipeline.tracks, intake.carried))
         self.pipeline.outages = outages
-        for name, source in self.intake.sources.items():
-            source.last = old[name].last if name in old else None
-        for key in [key for key in self.faults.present if key.startswith(("sensor ", "relay "))]:
+        self.intake.take_over(intake)
+        for name, driver in drivers.items():
+            if driver.output == setup.site.relays.get(name):
+                self.drivers[name] = driver
+            else:
+                self.faults.set(f"relay {name}", None, self.now)
+        for key in dict(intake.faults()).keys() - dict(self.intake.faults()):
             self.faults.set(key, None, self.now)
         self._saving.checkpoint_now()
         self._record_versions()

@@ -7,7 +7,7 @@ from shutil import disk_usage
 
 from agent.store import retention, rows
 from agent.store.retention import LEAVE_FREE, MB, Policy
-from rules.times import HOUR, MINUTE
+from rules.times import DAY, HOUR, MINUTE
 
 NEARLY_FULL = 2 * LEAVE_FREE
 LOOK_EVERY = MINUTE
@@ -26,8 +26,8 @@ class Upkeep:
         self._policy: Policy | None = None
         self._inspection: Inspection = dict
         self._ran_before = -ticks()
-        self._look_at = self._inspect_at = 0
-        self._dropped = 0
+        self._look_at = self._inspect_at = self._tell_at = 0
+        self._dropped = 0  # unsent readings, in this run
 
     def follow(self, policy: Policy, inspection: Inspection = dict) -> None:
         """From any thread. Until it is called, nothing is dropped."""
@@ -64,7 +64,8 @@ class Upkeep:
         self._look_at = self._ticks() + LOOK_EVERY
         large = "The database is over `retention.max_mb` with what may not be dropped; raise it"
         self._say("retention", large if overfull else None)
-        if self._dropped:
+        if self._dropped and self._ticks() >= self._tell_at:
+            self._tell_at = self._ticks() + DAY
             lost = f"{self._dropped:,} readings were dropped before they were sent, to make room"
             self._say("dropped", lost)
         retention.end_stretch(db, self.running)

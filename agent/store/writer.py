@@ -157,6 +157,7 @@ class Writer:
             if stopping:
                 break
             if self._troubles["store"]:
+                time.sleep(BETWEEN_STEPS_S)
                 with self._lock:  # an alarm does not wait to reach the spare copy
                     self._lock.wait_for(
                         lambda: self._stopping or self._durable_put > self._durable_tried, RETRY_S
@@ -282,9 +283,9 @@ class Writer:
         elif is_damage(error):
             self._close()
             try:
-                self._report("damage", damage_notice(set_aside(self._path)))
+                self._say("damage", damage_notice(set_aside(self._path)))
             except OSError as failure:
-                self._report("damage", f"{self._path} is damaged and cannot be moved: {failure}")
+                self._say("damage", f"{self._path} is damaged and cannot be moved: {failure}")
 
 
 def damage_notice(aside: Path) -> str:
