@@ -1,0 +1,1 @@
+"""The station beside its peers, and at its real job. See `python -m benchmarks.station -h`."""
