@@ -210,7 +210,9 @@ def test_a_station_whose_alarm_reaches_nobody_does_not_pass(pole):
 
 def test_the_brokers_login_is_tried_as_the_station(pole, program, tmp_path):
     passwords = tmp_path / "passwords"
-    subprocess.run([program("mosquitto_passwd"), "-c", "-b", passwords, "test", "right"], check=True)
+    subprocess.run(
+        [program("mosquitto_passwd"), "-c", "-b", passwords, "test", "right"], check=True
+    )
     with Mosquitto(program("mosquitto"), tmp_path, f"password_file {passwords}") as broker:
 
         def found(url, password):
