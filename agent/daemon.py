@@ -20,6 +20,7 @@ from agent.clock import Clock, StationTime, SystemClock
 from agent.commands import Answer, Command
 from agent.control import ControlServer
 from agent.health import certificate_faults
+from agent.last_good import keep_last_good
 from agent.memory import remember, retention_policy
 from agent.outbox import Outbox
 from agent.page.server import PageServer
@@ -121,6 +122,7 @@ class Daemon:
             setup = in_force(self.setup.path)
             self.ask(lambda _: self.reconfigure(setup))
             self.report("site file", None)
+            keep_last_good(setup)
             self._serve_page()  # its texts may have changed, or its port come free
         except (BadInput, OSError) as error:
             self.report("site file", f"The site file was not reloaded: {error}")
@@ -226,6 +228,9 @@ class Daemon:
         stack.callback(self._inbound.updates.stop)
         self._connect()
         stack.callback(self._shut_down)
+        copier = threading.Thread(target=keep_last_good, args=(self.setup,), daemon=True)
+        copier.start()
+        stack.callback(copier.join, 1)
         self._serve_page()
         stack.callback(self._serve_page, wanted=False)
 

@@ -130,7 +130,7 @@ class Uplink:
                 self._listener.report("inbound", f"Not listening to the centre for now: {error}")
             except Exception as error:  # whatever it was, alarms must still get out
                 if self._stop_by is None:
-                    self._listener.report("link", f"{self._mqtt.url}: {_explain(error)}")
+                    self._listener.report("link", f"{self._mqtt.url}: {explain(error)}")
             self._outbox.disconnected()
             self._down_since = self._down_since or time.monotonic()
             # Patience grows with the outage. Chance keeps a fleet from returning all at once.
@@ -231,7 +231,7 @@ class Uplink:
             self._listener.delivered(message.event)
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is refused ({error.verify_message}); check `ca` and the clock"
     if isinstance(error, ssl.SSLError):

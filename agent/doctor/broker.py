@@ -9,7 +9,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.doctor.findings import Finding, Visit
 from agent.site import Mqtt
-from agent.uplink import _explain, address, new_client
+from agent.uplink import address, explain, new_client
 
 ANSWER_S = 15.0
 
@@ -21,7 +21,7 @@ def check_broker(mqtt: Mqtt, station: str, visit: Visit) -> Finding:
     try:
         answer = _log_in(mqtt)
     except (OSError, ValueError) as error:
-        cause = _explain(error)
+        cause = explain(error)
         advice = "" if "check" in cause else "; check the `mqtt` section and the network"
         return Finding("fix", "broker", f"{mqtt.url}: {cause}{advice}")
     if answer is None:

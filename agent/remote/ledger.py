@@ -40,16 +40,19 @@ def read_ledger(data_dir: Path) -> Ledger:
 
 
 def write_ledger(data_dir: Path, ledger: Ledger) -> None:
+    write_whole(ledger_path(data_dir), msgspec.json.encode(ledger))
+
+
+def write_whole(path: Path, content: bytes) -> None:
     """Whole or not at all, and on the card before it returns."""
-    path = ledger_path(data_dir)
     draft = path.with_suffix(".new")
     with draft.open("wb") as file:
         draft.chmod(0o640)  # settings may hold a password
-        file.write(msgspec.json.encode(ledger))
+        file.write(content)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
-    folder = os.open(data_dir, os.O_RDONLY)
+    folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:

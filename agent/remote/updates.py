@@ -9,6 +9,7 @@ from typing import Protocol, TypeVar
 
 import msgspec
 
+from agent.last_good import keep_last_good
 from agent.remote.ledger import Ledger, digest, read_ledger, write_ledger
 from agent.remote.protocol import ModelUpdate, Outcome, SettingsUpdate
 from agent.remote.vetting import vet
@@ -131,6 +132,7 @@ class Updates:
         self._note(model=update.model)
         self._trial = trial
         self._host.ask(lambda _: self._host.reconfigure(setup))
+        keep_last_good(trial.fallback if trial else setup)
         self._answer("model", update.serial, "applied", f"{update.model.version}, from {signer}")
 
     def _begin_trial(self, update: SettingsUpdate, signer: str) -> None:
@@ -178,6 +180,7 @@ class Updates:
                 self._end_trial(f"they cannot be saved ({error})")
                 return
             self._trial = None
+            keep_last_good(trial.setup)
             self._answer("config", trial.update.serial, "applied", trial.setup.version)
 
     def _lacking(self, trial: _Trial, station: Station) -> str:

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from agent.daemon import Daemon
+from agent.last_good import last_good
 from agent.remote.ledger import in_force
 from agent.site_file import cautions
 from rules.errors import BadInput
@@ -13,17 +14,29 @@ from rules.errors import BadInput
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("site", type=Path, help="the site file")
+    parser.add_argument(
+        "--fall-back",
+        type=Path,
+        metavar="DATA_DIR",
+        help="if the site file is wrong, run with the last good settings kept there, and a fault",
+    )
 
 
 def run(args: Namespace) -> int:
-    setup = in_force(args.site)
-    if not setup.wiring:
-        raise BadInput(f"{args.site}: no sensor has a `port`; for files, use `slopewatch replay`")
     form = "%(asctime)s %(message)s" if sys.stderr.isatty() else "%(message)s"
     logging.basicConfig(level=logging.INFO, format=form, datefmt="%H:%M:%S")
+    try:
+        setup, fault = in_force(args.site), None
+    except (BadInput, OSError) as error:
+        if not (args.fall_back and (kept := last_good(args.site, args.fall_back))):
+            raise
+        setup, fault = kept, f"Running with the last good settings: {error}"
+    if not setup.wiring:
+        raise BadInput(f"{args.site}: no sensor has a `port`; for files, use `slopewatch replay`")
     for caution in cautions(setup):
         logging.warning("Caution: %s", caution)
     daemon = Daemon(setup)
+    daemon.report("site file", fault)
     signal.signal(signal.SIGTERM, lambda *_: daemon.stop())
     signal.signal(signal.SIGINT, lambda *_: daemon.stop())
     signal.signal(

@@ -17,8 +17,8 @@ from tests.rig import stored_events, stored_rows, wait_for, write_site
 
 
 @contextmanager
-def running(site):
-    process = subprocess.Popen([sys.executable, "-m", "slopewatch", "run", site])
+def running(site, *options):
+    process = subprocess.Popen([sys.executable, "-m", "slopewatch", "run", site, *options])
     try:
         yield process
     finally:

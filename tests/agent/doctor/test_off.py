@@ -8,7 +8,8 @@ from agent.remote.ledger import Ledger, digest, write_ledger
 from firmware_bridge.link import Link
 from firmware_bridge.modbus import Bus
 from firmware_bridge.simulators import SimulatedLcus
-from tests.rig import Rig, stored_events, wait_for
+from tests.agent.test_durability import running
+from tests.rig import Rig, wait_for
 
 OUTPUTS = """\
 outputs:
@@ -61,33 +62,39 @@ def test_a_siren_that_a_killed_station_left_on_goes_off(pole, cli, tmp_path):
     ],
     ids=["cut short", "misspelt", "barrier relabelled", "outputs removed", "junk"],
 )
-def test_the_settings_last_run_serve_when_the_site_file_has_changed(pole, cli, damage):
+def test_the_settings_last_run_serve_when_the_site_file_has_changed(pole, cli, damage, tmp_path):
     site = pole.site("siren:", OUTPUTS)
     with Rig(site):
         pass
-    assert stored_events(site, "settings")
     site.write_bytes(damage(site.read_text()))
     close_relays(pole)
-    assert cli("off", site)[0] == 0
+    assert cli("off", site, "--fall-back", tmp_path / "slopewatch-data")[0] == 0
     assert closed(pole) == [2, 3]
 
 
-def test_with_no_site_file_systemd_says_where_the_data_is(pole, cli, monkeypatch, tmp_path):
+def test_with_no_site_file_the_unit_says_where_the_data_is(pole, cli, tmp_path):
     site = pole.site("siren:", f"data_dir: state\n{OUTPUTS}")
     with Rig(site):
         pass
     site.unlink()
     close_relays(pole)
     assert cli("off", site)[0] == 2
-    monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path / "state"))
-    assert cli("off", site)[0] == 0
+    assert cli("off", site, "--fall-back", tmp_path / "state")[0] == 0
     assert closed(pole) == [2, 3]
 
 
-def test_with_no_database_a_mistake_in_another_section_does_not_matter(pole, cli):
-    close_relays(pole)
-    assert cli("off", pole.site("siren:", f"model: gone.json\nrules: [{{\n{OUTPUTS}"))[0] == 0
-    assert closed(pole) == [2, 3]
+def test_a_station_whose_site_file_was_left_broken_still_starts_and_sounds(pole, cli, tmp_path):
+    site = pole.site()
+    with Rig(site) as rig:
+        rig.command("raise")
+    good = site.read_text()
+    site.write_text(good + "sirne: oops")
+    assert cli("run", site)[0] == 2
+    pole.relay.pulses.clear()
+    with running(site, "--fall-back", tmp_path / "slopewatch-data"):
+        wait_for(lambda: "did you mean siren" in cli("status", site)[1])
+        assert cli("raise", site)[0] == 0
+        wait_for(lambda: pole.relay.pulses)
 
 
 def test_pushed_settings_are_obeyed(pole, cli, tmp_path):
