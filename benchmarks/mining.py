@@ -21,11 +21,11 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # idle threads
 
 import numpy as np
 
-from miner.associations import association_rules
 from miner.clustering import exact_kmeans
-from miner.itemsets import MEMORY_LIMIT_BYTES, frequent_itemsets, least_count
-from miner.transaction_files import Piece, pieces, read
-from miner.transactions import from_codes
+from miner.itemsets.apriori import MEMORY_LIMIT_BYTES, frequent_itemsets, least_count
+from miner.itemsets.associations import association_rules
+from miner.itemsets.transaction_files import Piece, pieces, read
+from miner.itemsets.transactions import from_codes
 
 HERE = Path(__file__).resolve().parent
 PEERS = ["pyfim==6.28", "mlxtend==0.25.0", "scikit-learn==1.9.1"]

@@ -1,15 +1,19 @@
 """What a method found for one goal, before it becomes any station's model."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from miner.clustering import Clustering
 from miner.outcomes import Goal
-from miner.thresholds import Attribute
 from rules.features import Feature
 from rules.model import MinedRule
 
 WATCH, WARNING = "watch", "warning"  # the tiers: from causes alone, and with movement too
+
+
+class Attribute(NamedTuple):
+    key: str
+    value: str
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,12 @@ from typing import Any
 import msgspec
 
 from miner.candidates import retired
-from miner.findings import Findings
+from miner.default_method.tiers import find_rules
+from miner.findings import Attribute, Findings
+from miner.mapper import Mapper
 from miner.outcomes import set_goal
 from miner.slopes import Slope, read_slope, shared_names
-from miner.studies import STUDIES, Steps, follow_study, screened
-from miner.table import Mapper
-from miner.thresholds import Attribute
-from miner.tiers import find_rules
+from miner.studies.steps import STUDIES, Steps, follow_study, screened
 from rules.errors import BadInput
 from rules.labels import Classes
 from rules.model import MinedRule, Model

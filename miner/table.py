@@ -1,18 +1,16 @@
 """The rows to learn from: features as the station would have seen them, and what followed."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from miner.mapper import Mapper
 from miner.outcomes import Goal, outcomes
 from miner.slopes import Slope, spaced
 from rules.features import Feature
 from rules.readings import Bools, Floats, Ints
-
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 ROWS_PER_HORIZON = 12
 

@@ -13,9 +13,9 @@ from tqdm import tqdm
 from agent.site_file import load_setup
 from miner.backtest import backtest
 from miner.mining import Options, Progress
+from miner.report.summary import backtest_lines
 from miner.saving import require_writable, save
 from miner.slopes import read_slope
-from miner.summary import backtest_lines
 from rules.times import parse_duration, parse_time
 
 
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         progress(f"reading {args.site.name}")
         tested = backtest(read_slope(args.site, args.events), split, options, progress)
         if args.report:
-            from miner.report import report
+            from miner.report.page import report
 
             progress("drawing the report")
             save(args.report, report(tested.mined, tested).encode())

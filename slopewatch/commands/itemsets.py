@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from miner.associations import Association, association_rules
-from miner.itemsets import Mapper, frequent_itemsets, item_counts
-from miner.transaction_files import pieces, read
+from miner.itemsets.apriori import frequent_itemsets, item_counts
+from miner.itemsets.associations import Association, association_rules
+from miner.itemsets.transaction_files import pieces, read
+from miner.mapper import Mapper
 from rules.errors import BadInput
 
 

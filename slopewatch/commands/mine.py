@@ -9,12 +9,12 @@ from typing import Any
 from urllib.parse import quote
 
 from agent.site_file import load_setup
+from miner.mapper import Mapper
 from miner.mining import DEFAULT, METHODS, Mined, Options, Progress, mine_pooled, mine_site
+from miner.report.summary import mining_lines
 from miner.saving import require_writable, save
 from miner.slopes import read_slope
-from miner.studies import STUDIES, Steps
-from miner.summary import mining_lines
-from miner.table import Mapper
+from miner.studies.steps import STUDIES, Steps
 from rules.errors import BadInput
 from rules.times import parse_time
 from slopewatch.commands.backtest import goal_arguments, goal_options, stages
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
         for mined, path in zip(results, models, strict=True):
             save(path, mined.model.encode())
         for mined, path in zip(results, reports, strict=False):
-            from miner.report import report
+            from miner.report.page import report
 
             progress("drawing the report")
             save(path, report(mined).encode())

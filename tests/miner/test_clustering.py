@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from miner.clustering import Cluster, exact_kmeans
-from miner.swarm import pso_kmeans
+from miner.studies.swarm import pso_kmeans
 
 both_methods = pytest.mark.parametrize("kmeans", [exact_kmeans, pso_kmeans])
 readings = st.lists(st.integers(-50, 500).map(lambda n: n / 5), min_size=1, max_size=14)

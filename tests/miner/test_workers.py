@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 
-from miner.associations import association_rules
 from miner.clustering import exact_kmeans
-from miner.itemsets import frequent_itemsets
-from miner.transaction_files import pieces, read
+from miner.itemsets.apriori import frequent_itemsets
+from miner.itemsets.associations import association_rules
+from miner.itemsets.transaction_files import pieces, read
 from miner.workers import connect
 from rules.errors import BadInput
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from miner.transactions import Ints, Transactions, runs
+from miner.itemsets.transactions import Ints, Transactions, runs
 
 Candidates = NDArray[np.int32]  # one itemset a row, as rising indices; rows in rising order
 Bits = NDArray[np.uint64]

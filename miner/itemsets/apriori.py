@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -11,13 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from miner.counting import Candidates, count_candidates, count_items
-from miner.transactions import Ints, runs
+from miner.itemsets.counting import Candidates, count_candidates, count_items
+from miner.itemsets.transactions import Ints, runs
+from miner.mapper import Mapper
 from rules.errors import BadInput
-
-# Applies a function to each partition. With the built-in `map` the partitions are Transactions;
-# with a cluster's they are handles to Transactions that lie on its workers.
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 MEMORY_LIMIT_BYTES = 1 << 30
 WORKING_COPIES = 4  # the peak of a round, as a multiple of the itemsets and candidates held

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from miner.counting import Candidates
-from miner.itemsets import (
+from miner.itemsets.apriori import (
     Itemsets,
-    Mapper,
     SearchTooLarge,
     frequent_itemsets,
     item_counts,
     least_count,
     pooled_counts,
 )
-from miner.transactions import Ints
+from miner.itemsets.counting import Candidates
+from miner.itemsets.transactions import Ints
 
 MAX_RULES = 1_000_000
 

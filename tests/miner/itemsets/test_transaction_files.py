@@ -3,8 +3,8 @@ import gzip
 import pytest
 import xlsxwriter
 
-from miner.itemsets import frequent_itemsets
-from miner.transaction_files import pieces, read
+from miner.itemsets.apriori import frequent_itemsets
+from miner.itemsets.transaction_files import pieces, read
 from rules.errors import BadInput
 
 TABLE = "rain,rock\nHigh,Slate\nHigh,Slate\nLow,Slate\nHigh,\n"

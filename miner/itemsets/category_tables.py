@@ -8,7 +8,7 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from miner.transactions import Ints, Transactions, from_codes
+from miner.itemsets.transactions import Ints, Transactions, from_codes
 from rules.errors import BadInput
 
 UNKNOWN = {"", "?", "na", "n/a", "#n/a", "nan", "null", "-9999"}

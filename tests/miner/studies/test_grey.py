@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from miner.grey import PAPER_THRESHOLD, related, relation_degrees, shift_p_values
+from miner.studies.grey import PAPER_THRESHOLD, related, relation_degrees, shift_p_values
 
 
 def rain_sums(random, hours=24, rows=2000):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from miner.mining import Options, mine, mine_pooled
-from miner.studies import STUDIES, three_sigma
+from miner.studies.steps import STUDIES, three_sigma
 from rules.readings import Readings
 from rules.times import DAY, HOUR
 from tests.miner import simulated

@@ -3,9 +3,9 @@
 import jinja2
 import numpy as np
 
-from miner import plots, summary
 from miner.backtest import Backtest
 from miner.mining import DEFAULT, Mined
+from miner.report import plots, summary
 from miner.slopes import Slope, spaced
 from rules.readings import Ints, overdue
 from rules.times import iso, roughly
@@ -14,7 +14,7 @@ MAX_TIMES = 50_000  # at which rules are judged, for the shading
 LISTED_GAPS = 3
 
 _PAGES = jinja2.Environment(
-    loader=jinja2.PackageLoader("miner", "."),
+    loader=jinja2.PackageLoader("miner.report", "."),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
@@ -32,7 +32,7 @@ def report(mined: Mined, tested: Backtest | None = None) -> str:
     }
     split = tested.split if tested else None
     study = mined.model.about["method"] != DEFAULT
-    return _PAGES.get_template("report.html").render(
+    return _PAGES.get_template("page.html").render(
         name=slope.name,
         model=summary.model_words(mined),
         goals=[(summary.goal_words(mined, found), found.notes) for found in mined.findings],

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from miner.transactions import Transactions
+from miner.itemsets.transactions import Transactions
 from rules.errors import BadInput
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -56,7 +56,7 @@ def read(piece: Piece) -> Transactions:
     try:
         if not piece.is_table:
             return _read_lines(piece)
-        from miner import category_tables  # polars takes longer to load than most files to mine
+        from miner.itemsets import category_tables  # polars loads more slowly than most files
 
         if piece.path.suffix.lower() in WORKBOOKS:
             return category_tables.read_workbook(piece.path)

@@ -7,17 +7,17 @@ from typing import Literal
 
 import numpy as np
 
-from miner import candidates, grey
-from miner.associations import Association, association_rules
+from miner import candidates
 from miner.clustering import Clustering, describe, distinct, exact_kmeans
-from miner.findings import Finding, Findings
+from miner.findings import Attribute, Finding, Findings
+from miner.itemsets.associations import Association, association_rules
+from miner.itemsets.transactions import from_codes
+from miner.mapper import Mapper
 from miner.outcomes import Goal, outcomes, rows
 from miner.slopes import Slope
 from miner.storms import numbered
-from miner.swarm import pso_kmeans
-from miner.table import Mapper
-from miner.thresholds import Attribute
-from miner.transactions import from_codes
+from miner.studies import grey
+from miner.studies.swarm import pso_kmeans
 from rules.errors import BadInput
 from rules.features import Feature
 from rules.labels import NAMES

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from miner import associations
-from miner.associations import association_rules
-from miner.itemsets import SearchTooLarge
-from miner.transactions import from_codes, from_flags
+from miner.itemsets import associations
+from miner.itemsets.apriori import SearchTooLarge
+from miner.itemsets.associations import association_rules
+from miner.itemsets.transactions import from_codes, from_flags
 
 TABLE_2 = {  # rows that are Low, Medium and High
     "3h": (4962, 217, 17),

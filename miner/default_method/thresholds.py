@@ -8,17 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from miner.findings import Attribute
 from miner.outcomes import rounded
 from rules.features import Feature
 from rules.readings import Bools, Floats, Ints
 
 # The shares of rows at or above the cuts that are tried: close together among the rare values.
 SHARES = np.concatenate([np.linspace(0.7, 0.3, 5), np.geomspace(0.25, 0.002, 22)])
-
-
-class Attribute(NamedTuple):
-    key: str
-    value: str
 
 
 @dataclass(frozen=True, eq=False)

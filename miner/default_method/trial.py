@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from miner.default_method.thresholds import Ladder, Pattern, best_pattern, holds
 from miner.outcomes import Goal
 from miner.scores import csi
 from miner.storms import MIN_STORMS, resampled
 from miner.table import Table
-from miner.thresholds import Ladder, Pattern, best_pattern, holds
 from rules.readings import Bools, Ints
 
 MAX_RULES = 3  # that the search may add to a tier

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from miner import counting, itemsets
-from miner.associations import Association, association_rules
-from miner.itemsets import SearchTooLarge, frequent_itemsets, least_count
-from miner.transaction_files import Piece, read
-from miner.transactions import from_codes, from_flags
+from miner.itemsets import apriori, counting
+from miner.itemsets.apriori import SearchTooLarge, frequent_itemsets, least_count
+from miner.itemsets.associations import Association, association_rules
+from miner.itemsets.transaction_files import Piece, read
+from miner.itemsets.transactions import from_codes, from_flags
 
 baskets = st.dictionaries(st.frozensets(st.sampled_from("abcdefg")), st.integers(1, 300))
 
@@ -61,7 +61,7 @@ def test_itemsets_equal_brute_force(pair_cost, weighted, min_count, parts):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(counting, "PAIR_COST", pair_cost)
         patch.setattr(counting, "BATCH_WORDS", 64)
-        patch.setattr(itemsets, "JOIN_BATCH", 5)
+        patch.setattr(apriori, "JOIN_BATCH", 5)
         found = frequent_itemsets(partitioned(weighted, parts), min_count=min_count)
     assert dict(found) == brute_force(weighted, min_count)
 
@@ -121,6 +121,6 @@ def test_a_search_that_would_explode_stops_with_advice_within_its_limit(width, t
     try:
         with pytest.raises(SearchTooLarge, match="Raise the minimum support"):
             frequent_itemsets([partition])
-        assert tracemalloc.get_traced_memory()[1] < itemsets.MEMORY_LIMIT_BYTES
+        assert tracemalloc.get_traced_memory()[1] < apriori.MEMORY_LIMIT_BYTES
     finally:
         tracemalloc.stop()

@@ -7,24 +7,17 @@ from typing import Literal
 import numpy as np
 
 from miner import candidates
-from miner.chance import SIGNIFICANCE, shifted_p_values
 from miner.clustering import Clustering, exact_kmeans
-from miner.findings import WARNING, WATCH, Finding, Findings
+from miner.default_method.chance import SIGNIFICANCE, shifted_p_values
+from miner.default_method.thresholds import Item, Ladder, Pattern, holds, ladder, round_cuts
+from miner.default_method.trial import Tier, Trial
+from miner.findings import WARNING, WATCH, Attribute, Finding, Findings
+from miner.mapper import Mapper
 from miner.outcomes import Goal, direction, noise
 from miner.scores import episodes
 from miner.slopes import Slope
 from miner.storms import MIN_STORMS, folds, numbered
-from miner.table import Mapper, Table, tabulate
-from miner.thresholds import (
-    Attribute,
-    Item,
-    Ladder,
-    Pattern,
-    holds,
-    ladder,
-    round_cuts,
-)
-from miner.trial import Tier, Trial
+from miner.table import Table, tabulate
 from rules.features import Feature
 from rules.model import MinedRule
 from rules.readings import Bools

@@ -1,0 +1,1 @@
+"""What was mined and how it scored, for the terminal and as a page."""
