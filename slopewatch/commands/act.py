@@ -20,7 +20,7 @@ _DURATIONS = {
 def arguments(parser: ArgumentParser) -> None:
     action = parser.get_default("command")
     parser.set_defaults(level="red", sensors=(), duration=None)
-    parser.add_argument("site", type=Path, help="the site file")
+    parser.add_argument("site", type=Path, help="the site file, or with --station the hub file")
     if action in ("maintenance", "rezero"):
         parser.add_argument("sensors", nargs="+", metavar="SENSOR")
     if action == "raise":
@@ -30,6 +30,8 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--by", metavar="NAME", help="who does it (default: your login)")
     parser.add_argument("--note", default="", help="why, for the audit log")
     parser.add_argument("--alarm", default="", metavar="ID", help="act only on this alarm")
+    parser.add_argument("--station", metavar="NAME", help="send it from the centre, signed")
+    parser.add_argument("--key", type=Path, metavar="FILE", help="to sign with; - is the input")
 
 
 def run(args: Namespace) -> int:
@@ -42,6 +44,10 @@ def run(args: Namespace) -> int:
         tuple(args.sensors),
         None if args.duration is None else parse_duration(args.duration),
     )
+    if args.station is not None:
+        from slopewatch.commands import remote  # the local form must start at once
+
+        return remote.act(args.site, args.station, command, args.key, args.by)
     try:
         answer = send(data_dir_of(args.site), command)
     except NotRunning as error:

@@ -11,12 +11,19 @@ _HOLDS = {True: "holds", False: "no", None: "unknown"}
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("site", type=Path, help="the site file")
+    parser.add_argument("site", type=Path, help="the site file, or at the centre the hub file")
     parser.add_argument("--json", action="store_true", help="print it all as JSON")
+    centre = parser.add_mutually_exclusive_group()
+    centre.add_argument("--station", metavar="NAME", help="what the hub knows of this station")
+    centre.add_argument("--fleet", action="store_true", help="a line for each station of the hub")
 
 
 def run(args: Namespace) -> int:
     """Exits with 1 if the station is not running."""
+    if args.station is not None or args.fleet:
+        from slopewatch.commands import remote  # the local form must start at once
+
+        return remote.status(args.site, args.station, args.json, _lines)
     try:
         status = ask_status(data_dir_of(args.site))
     except NotRunning as error:
@@ -60,7 +67,8 @@ def _lines(status: Status) -> Iterator[str]:
         last = f"{sensor.value:g} {sensor.unit} at {sensor.time}" if sensor.time else "no reading"
         noise = f"; {sensor.noise_bytes:,} bytes of line noise" if sensor.noise_bytes else ""
         yield f"  {name:<12} {'usable' if sensor.usable else 'UNUSABLE':<9} {last}{noise}"
-    yield "Features"
+    if status.features:
+        yield "Features"
     for name, feature in status.features.items():
         value = "unknown" if feature.value is None else f"{feature.value:g} {feature.unit}"
         yield f"  {name:<28} {value} {feature.label or ''}".rstrip()

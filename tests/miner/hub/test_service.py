@@ -1,0 +1,188 @@
+"""The running hub, and clients that speak with stations' own accounts."""
+
+import json
+import threading
+from contextlib import ExitStack
+
+import pytest
+
+from agent.messages import encode_rows, topic
+from agent.store.rows import Row
+from miner.hub import keys, orders
+from miner.hub.enrolment import create_hub, enroll_station
+from miner.hub.service import Hub
+from rules.errors import BadInput
+from rules.model import MinedRule, Model
+from rules.readings import Reading
+from rules.times import DAY, MINUTE
+from tests.miner.hub.centre import (
+    Speaker,
+    Webhook,
+    archived,
+    contents,
+    event,
+    now,
+    running,
+    state,
+    store,
+    years_of_storms,
+)
+from tests.rig import free_port, wait_for
+
+MODEL = Model(name="m", rules=(MinedRule("wet", "yellow", ("R.rain_24h >= 50",)),))
+
+
+def batch(seq=1, sensor="E", time=None):
+    return encode_rows([Row(1, seq, sensor, Reading(time or now(), 1.0, MINUTE))])
+
+
+def receipts(client):
+    return [body["level"] for body in client.bodies("receipt") if "alarm" in body]
+
+
+def test_one_station_cannot_write_or_read_as_another(centre):
+    odd = "坡 1/#+: user"
+    north, south, other = running(centre, "north", "south", odd)
+    for name in ("south", odd):
+        north.say(topic(name, "state"), state(name, "red"))
+        north.say(topic(name, "readings"), batch())
+        for leaf in ("command", "config", "model", "receipt"):
+            north.say(topic(name, leaf), "{}")
+    north.say("slopewatch/north/state", state("south", "red"))
+    north.say("slopewatch/north/receipt", "{}")
+    south.say("slopewatch/south/state", state("south", "yellow"))
+    other.say(topic(odd, "state"), state(odd, "orange"))
+    wait_for(lambda: receipts(south) and receipts(other) and centre.hub.counts["refused"])
+    levels = {name: seen.level for name, seen in centre.hub.stations.items()}
+    assert levels == {"north": "unknown", "south": "yellow", odd: "orange"}
+    assert [archived(slope.folder) for slope in centre.slopes.values()] == [0, 0, 0]
+    assert (north.heard, len(south.heard), len(other.heard)) == ([], 1, 1)
+
+
+def test_bad_messages_are_refused_and_good_ones_still_archived(centre):
+    (north,) = running(centre, "north")
+    good = json.loads(event("north", "note", 1).body)
+    settings = "station: north\nevents: /x/e.csv\nsensors: {A: {kind: level, file: /x/a.csv}, "
+    settings += "B: {kind: level, port: /dev/ttyS0, register: 1, File: /x/b.csv}}"
+    for leaf, payload in [
+        *((leaf, b"\xff[") for leaf in ("readings", "event", "alarm", "cap", "state", "online")),
+        ("readings", batch(seq=2**40)),
+        ("readings", batch(time=10**17)),
+        ("readings", batch(sensor="../x")),
+        ("readings", '{"v":1,"run":"1","first":1,"readings":{"E":[[null,1,0,0,1,0]]}}'),
+        ("event", good | {"id": "../../x"}),
+        ("event", good | {"time": "0001-01-01T00:00+23:00"}),
+        ("event", good | {"kind": "alarm", "level": "purple"}),
+        ("event", json.dumps(good)[:-1] + ',"deep":' + "[" * 10**5 + "]" * 10**5 + "}"),
+        ("cap", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>'),
+        ("state", state("north", reasons=("x" * 300_000,))),
+        ("event", event("north", "settings", 2, content=settings, version="v").body),
+        ("readings", batch()),
+    ]:
+        north.say(f"slopewatch/north/{leaf}", payload)
+    folder = centre.slopes["north"].folder
+    wait_for(lambda: archived(folder) and "B:" in folder.site_file.read_text())
+    assert archived(folder) == 1
+    assert [kind for _, kind, _ in contents(folder.database)[1]] == ["settings"]
+    assert "/x/" not in folder.site_file.read_text()
+    assert centre.hub.stations["north"].state is None
+    assert len(wait_for(lambda: centre.webhook.about("Bad data from north"))) == 1
+
+
+def test_an_alarm_that_no_channel_accepts_is_retried_escalated_and_not_confirmed(centre):
+    chief = centre.stack.enter_context(Webhook())
+    centre.webhook.answer = chief.answer = lambda _: 503
+    (north,) = running(centre, "north", escalate=chief.url, escalate_after="1s")
+    north.say("slopewatch/north/state", state("north", "orange"))
+    wait_for(lambda: sum("ORANGE" in notice["title"] for notice in chief.tries) > 1)
+    assert receipts(north) == []
+    wait_for(lambda: "notify 1 (json) accepts no" in "".join(centre.hub.complaints()))
+    chief.answer = lambda _: 200
+    assert wait_for(lambda: receipts(north)) == ["orange"]
+    assert chief.about("ORANGE")[0].startswith("UNACKNOWLEDGED")
+
+
+def test_a_slow_channel_holds_up_neither_intake_nor_another_alarm(centre):
+    release = threading.Event()
+    centre.stack.callback(release.set)
+    centre.webhook.answer = lambda n: 200 if "south" in n["title"] or release.wait(60) else 500
+    north, south = running(centre, "north", "south", notify=f"{centre.webhook.url}?rto=60")
+    north.say("slopewatch/north/state", state("north", "red"))
+    wait_for(lambda: any("north" in notice["title"] for notice in centre.webhook.tries))
+    south.say("slopewatch/south/state", state("south", "orange"))
+    north.say("slopewatch/north/readings", batch())
+    wait_for(lambda: receipts(south) and archived(centre.slopes["north"].folder))
+    assert receipts(north) == []
+    release.set()
+    wait_for(lambda: receipts(north))
+
+
+def test_an_archive_that_cannot_be_written_stops_receipts_and_heartbeat_but_no_alarm(centre):
+    beat = f"http://127.0.0.1:{centre.webhook.server_port}/beat"
+    (north,) = running(centre, "north", heartbeat=beat, heartbeat_every="100ms")
+    wait_for(lambda: centre.webhook.beats and centre.webhook.about("test message"))
+    database = centre.slopes["north"].folder.database
+    database.unlink()
+    database.mkdir()
+    north.say("slopewatch/north/readings", batch())
+    wait_for(centre.hub.complaints)
+    beats = centre.webhook.beats
+    north.say("slopewatch/north/alarm", event("north", "alarm", 1, level="red", reasons=[]).body)
+    wait_for(lambda: receipts(north))
+    threading.Event().wait(0.5)
+    assert len(north.bodies("receipt")) == 1
+    assert centre.webhook.beats <= beats + 1
+
+
+def test_a_model_waits_for_a_station_through_a_forgetful_broker_and_a_lost_ledger(centre):
+    centre.create()
+    north = centre.enroll("north")
+    centre.start_broker()
+    with Hub(centre.file) as hub:
+        assert hub.listening.wait(30)
+        with pytest.raises(BadInput, match="already running"), Hub(centre.file):
+            pass
+        first = orders.send_model(centre.file, "north", MODEL)
+        centre.broker.stop()
+        centre.start_broker()
+        centre.start(north)
+        centre.until(lambda: north.rig.status.model == MODEL.version)
+        centre.until(lambda: hub.stations["north"].state.model_serial)
+    for part in centre.file.folder.glob("hub.db*"):
+        part.unlink()
+    second = orders.send_model(centre.file, "north", Model(name="mute", rules=()))
+    assert int(second.reference) > int(first.reference)
+    centre.start_hub()
+    assert orders.outcome(second).outcome == "applied"
+
+
+def test_the_hub_proposes_a_model_on_schedule_and_sends_nothing(centre):
+    centre.create(mine_every="1s")
+    north = centre.enroll("north")
+    north.folder.database.unlink()
+    store(north.folder, years_of_storms(now() - DAY))
+    centre.start_broker()
+    centre.start_hub()
+    client = centre.client("north")
+    notice = wait_for(lambda: centre.webhook.about("is proposed for north"), 240)[0]
+    assert "0 lost and 0 delayed" in notice
+    assert "slopewatch-rain-only" in north.folder.review.read_text()
+    assert client.heard == []
+
+
+def test_the_embedded_broker_serves_a_station_enrolled_while_the_hub_runs(tmp_path):
+    port = free_port()
+    with ExitStack() as stack:
+        webhook = stack.enter_context(Webhook())
+        more = f"notify: {webhook.url}\npage: {{listen: off}}\n"
+        file = create_hub(tmp_path / "hub.yaml", embedded_port=port, more=more)
+        keys.add_operator(file, "ada", "A" * 43 + "=")
+        hub = stack.enter_context(Hub(file))
+        assert hub.listening.wait(30)
+        client = stack.enter_context(Speaker(None, "127.0.0.1", port))
+        client.say("slopewatch/north/state", state("north", "orange"), retain=True)
+        client.say("slopewatch/north/readings", batch())
+        wait_for(lambda: hub.counts["strangers"] == 2)
+        assert list((tmp_path / "stations").iterdir()) == []
+        enroll_station(file, "north", tmp_path / "north")
+        wait_for(lambda: receipts(client) and webhook.about("ORANGE at north"))
