@@ -16,6 +16,7 @@ from miner.itemsets.apriori import (
 )
 from miner.itemsets.counting import Candidates
 from miner.itemsets.transactions import Ints
+from miner.mapper import Mapper
 
 MAX_RULES = 1_000_000
 
