@@ -105,7 +105,7 @@ def live(site: Path) -> None:
 def torture(folder: Path, mosquitto: str, kills: int, seed: int) -> Counter[str]:
     chance = random.Random(seed)
     forks = multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload(["slopewatch.cli", "tests.agent.field.plot"])
+    forks.set_forkserver_preload(["slopewatch.commands.run", "tests.agent.field.plot"])
     with ExitStack() as stack:
         broker = stack.enter_context(Mosquitto(mosquitto, folder))
         subscriber = stack.enter_context(Subscriber(broker.port))
