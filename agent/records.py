@@ -23,21 +23,36 @@ class Records:
     outages: list[tuple[int, int]] = field(default_factory=list)  # when the station was down
 
 
-def load_records(setup: Setup, sensors: Iterable[str] | None = None) -> Records:
-    """Files give what came before the store's first reading of each sensor."""
+def load_records(
+    setup: Setup, sensors: Iterable[str] | None = None, *, as_written: bool = False
+) -> Records:
+    """Files give what came before the store's first reading of each sensor.
+
+    Readings are stamped when they could have been known, unless they are wanted `as_written`.
+    """
     site = setup.site
     names = list(sensors or site.sensors)
     found = Records({name: Readings.concat([]) for name in names})
     if site.database.exists():
         found = stored_records(site.database, names)
-    if in_files := {name: site.sensors[name] for name in names if site.sensors[name].file}:
-        from agent.history.sensor import read_sensor  # needs the `miner` extra
-        from agent.history.tables import forget_tables
+    if not (in_files := [name for name in names if site.sensors[name].file]):
+        return found
+    from agent.history.bare_dates import known_at_end  # these need the `miner` extra
+    from agent.history.sensor import read_sensor
+    from agent.history.tables import forget_tables
 
-        for name, sensor in in_files.items():
-            filed = read_sensor(name, sensor, setup.folder, site.timezone)
-            found.readings[name] = _joined(sensor.kind, filed, found.readings[name])
+    filed = {}
+    for files in dict.fromkeys(site.sensors[name].file for name in in_files):
+        for name in (name for name in in_files if site.sensors[name].file == files):
+            filed[name] = read_sensor(name, site.sensors[name], setup.folder, site.timezone)
         forget_tables()
+    eyes = [each[n] for n in setup.logic.eyes for each in (filed, found.readings) if n in each]
+    for name, readings in filed.items():
+        sensor = site.sensors[name]
+        if not as_written:
+            readings = known_at_end(name, sensor, readings, eyes, setup.folder, site.timezone)
+        found.readings[name] = _joined(sensor.kind, readings, found.readings[name])
+    forget_tables()
     return found
 
 

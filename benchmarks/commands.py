@@ -28,8 +28,8 @@ Runs = Iterator[tuple[str, list[str]]]  # what the input is, and the command's w
 
 
 def start(_args: argparse.Namespace) -> Runs:
-    subprocess.run([sys.executable, "-m", "slopewatch", "init", "-o", "site.yaml"], check=True)
     yield "", ["--help"]
+    yield "", ["init", "-o", "site.yaml"]
     yield "The template", ["check", "site.yaml"]
 
 

@@ -67,11 +67,8 @@ def backtest(
         options = replace(options, landslides=True)
     elif len(possible) > 1:
         raise BadInput(f"name the target: one of {', '.join(map(str, possible))}")
-    past = slope.before(split)
-    mined = mine(past, options, progress)
+    mined, methods = _learn(slope, split, options, progress)
     goal = mined.findings[0].goal
-    if not mined.findings[0].rows:
-        raise BadInput(f"nothing is known of {goal.name} before {iso(split)}; {_span(slope, goal)}")
     found = outcomes(slope, goal)
     later = found.times >= split
     if not later.any():
@@ -80,6 +77,22 @@ def backtest(
     onsets = found.onsets[(found.onsets > times[0]) & (found.onsets <= times[-1] + goal.horizon)]
     scored = Outcomes(times, found.truth[later], found.response[later], onsets)
 
+    results = {}
+    for name, method in methods.items():
+        progress(f"scoring {name}")
+        warned = slope.holds(method.rules, times)
+        results[name] = Result(method.words, warned, score(scored, warned, goal))
+    return Backtest(slope, split, mined, scored, results)
+
+
+def _learn(
+    slope: Slope, split: int, options: Options, progress: Progress
+) -> tuple[Mined, dict[str, Method]]:
+    past = slope.before(split)
+    mined = mine(past, options, progress)
+    goal = mined.findings[0].goal
+    if not mined.findings[0].rows:
+        raise BadInput(f"nothing is known of {goal.name} before {iso(split)}; {_span(slope, goal)}")
     progress("following the first study")
     paper = mine(past, replace(options, method="paper"))
     progress("fitting thresholds and curves")
@@ -90,12 +103,8 @@ def backtest(
         **rain_methods(past, goal),
         "persistence": _persistence(past, goal, options),
     }
-    results = {}
-    for name, method in methods.items():
-        progress(f"scoring {name}")
-        warned = slope.holds(method.rules, times)
-        results[name] = Result(method.words, warned, score(scored, warned, goal))
-    return Backtest(slope, split, mined, scored, results)
+    # A fresh slope, so that the past's series are freed before the whole record's are built.
+    return replace(mined, slope=replace(past)), methods
 
 
 def _mined(mined: Mined, tier: str | None) -> Method:

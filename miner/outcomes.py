@@ -1,6 +1,7 @@
 """What is to be foretold: fast movement, or a listed landslide, within a horizon."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from math import ceil, floor, log10
 
@@ -12,7 +13,7 @@ from miner.storms import MIN_STORMS, spells
 from rules.errors import BadInput
 from rules.features import Feature
 from rules.readings import Bools, Floats, Ints
-from rules.series import LONGEST_LOOK_BACK, Series
+from rules.series import LONGEST_LOOK_BACK
 from rules.times import DAY, HOUR, format_duration, roughly
 
 HORIZON = 3 * DAY
@@ -136,8 +137,8 @@ def hindsight(slope: Slope, goal: Goal) -> tuple[Ints, Floats]:
     times = rows(slope, goal)
     if not len(times):
         return times, np.zeros(0)
-    series = Series(slope.series[goal.name].table.copy())
-    series.at[:] = series.time
+    series = copy(slope.series[goal.name])
+    series.at = series.time
     speeds = goal.direction * goal.speed.compute(series, times).value
     return times[np.isfinite(speeds)], speeds[np.isfinite(speeds)]
 

@@ -13,8 +13,10 @@ from agent.site import Sensor
 from rules.errors import BadInput
 from rules.readings import MOVEMENT
 
-_CALENDAR = ("year|yr|yyyy|年", "month|mo|mon|月", "day|dy|dd|日", "hour|hr|hh|时", "minute|min|分")
+MONTH = "month|mo|mon|月"
+_CALENDAR = ("year|yr|yyyy|年", MONTH, "day|dy|dd|日", "hour|hr|hh|时", "minute|min|分")
 _NUMERIC = r'^[\s"]*[-+−]?[\d.,]+([eE][-+]?\d+)?([\s"]|$)'
+_DEGREES = ("longitude", "latitude")
 _COUNTERS = r"|record( rn)?|index|id|no|row|column 1"
 
 log = logging.getLogger(__name__)
@@ -46,12 +48,22 @@ def time_columns(table: Table, stated: Sequence[str] = ()) -> list[int]:
         # Of the two ends of an interval, a reading is known only at the later.
         ends = [c for c in written if re.search(r"\b(end|to)\b", headers.words(table.names[c]))]
         timed = [c for c in written if any(":" in s and s[-8:] != "00:00:00" for s in samples[c])]
-        chosen = (ends or timed or written)[:1] or _calendar(table) or named[:1]
+        chosen = (ends or timed or written)[:1] or _calendar(table, 3 if named else 2) or named[:1]
     if not chosen:
         raise BadInput(f"{table.path}: no column of dates; set `time` to one of {_listed(table)}")
     clocks += [c for c in everything if re.fullmatch(_CALENDAR[3], headers.words(table.names[c]))]
     undated = all(":" not in s or s.endswith(" 00:00:00") for s in samples[chosen[0]])
     return chosen + clocks[:1] if len(chosen) == 1 and chosen[0] in dates and undated else chosen
+
+
+def has_clock(table: Table, stated: Sequence[str] = ()) -> bool:
+    """Whether its times are more than dates. A workbook gives every date a midnight."""
+    columns = time_columns(table, stated)
+    sample = [cell for column in columns for cell in _sample(table, column)]
+    if not table.separator:
+        sample = [cell.removesuffix(" 00:00:00") for cell in sample]
+    # Of numbers, Unix times are long, and a day's fraction is its clock.
+    return len(columns) > 3 or any(re.search(r":|\dT\d|^\d{9}|^\d+[.,]\d+$", c) for c in sample)
 
 
 def measured_columns(table: Table, stated_time: Sequence[str] = ()) -> list[int]:
@@ -68,12 +80,20 @@ def measured_columns(table: Table, stated_time: Sequence[str] = ()) -> list[int]
 
 
 def axes(table: Table) -> list[int]:
-    """The east and north columns, if it has one of each."""
-    found = [
-        [column for column, name in enumerate(table.names) if headers.is_axis(name, axis)]
-        for axis in ("east", "north")
-    ]
-    return [columns[0] for columns in found] if all(len(c) == 1 for c in found) else []
+    """The east and north columns, or else longitude and latitude, if it has one of each."""
+    for pair in (("east", "north"), _DEGREES):
+        found = [
+            [c for c, name in enumerate(table.names) if headers.is_axis(name, axis)]
+            for axis in pair
+        ]
+        if all(len(c) == 1 and table.cells(c[0]).count() for c in found):
+            return [columns[0] for columns in found]
+    return []
+
+
+def in_degrees(table: Table, columns: Sequence[int]) -> bool:
+    names = [table.names[column] for column in columns]
+    return len(names) == 2 and all(map(headers.is_axis, names, _DEGREES))
 
 
 def value_columns(
@@ -135,7 +155,8 @@ def own_rows(name: str, sensor: Sensor, table: Table) -> Table:
 
 def _evident(name: str, sensor: Sensor, table: Table) -> list[int]:
     columns = measured_columns(table, sensor.time)
-    if sensor.kind in MOVEMENT and (pair := axes(table)):
+    pair = axes(table) if sensor.kind in MOVEMENT else []
+    if pair and not in_degrees(table, pair):
         return pair
     kind = "displacement" if sensor.kind == "gnss" else sensor.kind
     kinds = {column: headers.kind_of(table.names[column]) for column in columns}
@@ -146,7 +167,10 @@ def _evident(name: str, sensor: Sensor, table: Table) -> list[int]:
     ):
         if len(candidates) == 1:
             return candidates
-    raise BadInput(f"{table.path}: set `column` to one of {_listed(table)}")
+    if pair and sensor.kind == "gnss" and kind not in kinds.values():
+        return pair
+    keys = "`column`, or `east` and `north`," if sensor.kind == "gnss" else "`column`"
+    raise BadInput(f"{table.path}: set {keys} to one of {_listed(table)}")
 
 
 def _only(table: Table, found: list[str], wanted: str, key: str) -> int:
@@ -165,14 +189,14 @@ def _no_column(table: Table, wanted: str, key: str, names: Sequence[str] = ()) -
     return BadInput(f"{table.path}: `{key}: {wanted}` is not the name of one column; {hint}")
 
 
-def _calendar(table: Table) -> list[int]:
+def _calendar(table: Table, least: int) -> list[int]:
     found = []
     for part in _CALENDAR:
         names = [name for name in table.names if re.fullmatch(part, headers.words(name))]
         if not names:
             break
         found.append(table.names.index(names[0]))
-    return found if len(found) >= 3 else []
+    return found if len(found) >= least else []
 
 
 def _sample(table: Table, column: int) -> list[str]:

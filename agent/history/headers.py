@@ -33,11 +33,21 @@ _KINDS: tuple[tuple[Kind | None, str], ...] = (
     ("power", r"batt"),
     (
         "level",
-        r"piezo|pore|transducer|level|groundwater|water table|\b(head|stage|gl|gwl|rwl)\b|水位",
+        r"piezo|pore|transducer|level|groundwater|water table|\b(head|stage|gl|gwl|rwl)\b|水位"
+        r"|^(reservoir|river|lake)( [cm]?m)?$",
     ),
-    ("displacement", r"displ|exten|crack|movement|deform|\b(disp|ext|sd)\b|位移|変位"),
+    (
+        "displacement",
+        r"displ|exten|crack|movement|deform|\b(disp|ext|sd)\d*\b|位移|変位"
+        r"|^(gnss|gps) ?\d*( [cm]?m)?$",
+    ),
 )
-_AXES = {"east": r"d? ?e|(d |delta )?east(ing)?", "north": r"d? ?n|(d |delta )?north(ing)?"}
+_AXES = {
+    "east": r"d? ?e|(d |delta )?east(ing)?",
+    "north": r"d? ?n|(d |delta )?north(ing)?",
+    "longitude": r"(lon|long|lng|longitude)( deg)?",
+    "latitude": r"(lat|latitude)( deg)?",
+}
 _BRACKETS = r"[(\[（]([^()\[\]（）]*)[)\]）]"
 
 
@@ -85,9 +95,13 @@ def hints_at_a_unit(name: str) -> bool:
     )
 
 
-def per(name: str) -> int | None:
-    """The time that a rate such as mm/h refers to."""
-    match = re.search(r"(?:\b[cm]?m|\bin) ?(?:/| per ) ?([a-z]+)", name.lower().replace("_", " "))
+def per(name: str, *, rain: bool = False) -> int | None:
+    """The time that a rate such as mm/h refers to.
+
+    `mm_h` is a rate only of rain: of a displacement, it may be the horizontal part.
+    """
+    sign = "/| per " + r"| (?=(?:h|hr|hour|day)\b)" * rain
+    match = re.search(rf"(?:\b[cm]?m|\bin) ?(?:{sign}) ?([a-z]+)", name.lower().replace("_", " "))
     return ELAPSED.get(_unit(match[1], _DURATIONS) or "") if match else None
 
 

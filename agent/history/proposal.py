@@ -12,7 +12,7 @@ import numpy as np
 import yaml
 
 from agent.history import headers
-from agent.history.columns import axes, measured_columns, stations
+from agent.history.columns import axes, in_degrees, measured_columns, stations
 from agent.history.receiver_logs import is_log
 from agent.history.sensor import Disagreement, RunningTotal, read_sensor
 from agent.history.tables import Table, find_files, read_tables
@@ -89,6 +89,8 @@ def _drafts(path: Path, notes: list[str]) -> Iterator[Draft]:
 
 def _sensors_in(table: Table, notes: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     columns, pair = measured_columns(table), axes(table)
+    if in_degrees(table, pair) and any(headers.kind_of(table.names[c]) for c in columns):
+        pair = []  # they say where a gauge stands
     names = [table.names[column] for column in columns if column not in pair]
     header, members = next(iter(stations(table).items()), ("", [""]))
     unused = set(names)

@@ -18,7 +18,9 @@ def looks_cumulative(values: Floats) -> bool:
     """After a wet row, increments fall as often as they rise. A total hardly ever falls."""
     change = np.diff(values)[values[:-1] > 0]
     rises, falls = int((change > 0).sum()), int((change < 0).sum())
-    return rises >= 2 and rises > 1.5 * falls and falls <= 0.1 * len(change)
+    # A storm may build in a few steps. A total that is mostly zero has to show more than that.
+    least = 2 if 2 * len(change) >= len(values) else 6
+    return rises >= least and rises > 1.5 * falls and falls <= 0.1 * len(change)
 
 
 def from_totals(time: Ints, total: Floats, every: Ints, sensor: Sensor, zone: ZoneInfo) -> Readings:

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from agent.history import headers, rain
-from agent.history.columns import own_rows, value_columns
+from agent.history.columns import in_degrees, own_rows, value_columns
 from agent.history.layout import NUMBER
 from agent.history.numbers import dry_marks, numbers, without_usual_marks
 from agent.history.receiver_logs import is_log, read_logs
@@ -22,6 +22,7 @@ from agent.history.tables import Table, find_files, read_tables
 from agent.history.units import factor
 from agent.site import Sensor
 from rules.errors import BadInput
+from rules.positions import Origin
 from rules.readings import MOVEMENT, Floats, Ints, Readings
 from rules.times import NEVER, iso
 
@@ -47,14 +48,14 @@ class Part:
     rows: Ints
     time: Ints
     values: Floats  # a column, or east and north; NaN where missing
+    degrees: bool  # east and north are longitude and latitude
 
 
 def read_sensor(name: str, sensor: Sensor, folder: Path, zone: ZoneInfo) -> Readings:
     """In order of time, in millimetres or a level's own unit, and without the missing cells."""
     try:
         paths = find_files(sensor.file, folder)
-        tabular = sensor.kind != "gnss" or sensor.column or sensor.east
-        if not tabular and any(is_log(path, sensor.solution) for path in paths):
+        if in_logs(paths, sensor):
             return read_logs(paths, sensor, zone)
         parts = _parts(name, sensor, read_tables(paths, sensor.sheet, sensor.encoding), zone)
         if sensor.kind == "rain":
@@ -62,6 +63,11 @@ def read_sensor(name: str, sensor: Sensor, folder: Path, zone: ZoneInfo) -> Read
         return _positions(parts, sensor)
     except BadInput as error:
         raise type(error)(f"{name}: {error}") from None
+
+
+def in_logs(paths: Sequence[Path], sensor: Sensor) -> bool:
+    tabular = sensor.kind != "gnss" or sensor.column or sensor.east
+    return not tabular and any(is_log(path, sensor.solution) for path in paths)
 
 
 def _parts(name: str, sensor: Sensor, tables: Sequence[Table], zone: ZoneInfo) -> list[Part]:
@@ -84,19 +90,23 @@ def _part(sensor: Sensor, table: Table, columns: list[int], time: Ints) -> Part:
         table, time = table.only(time != NEVER), time[time != NEVER]
     zero = [*sensor.dry, *dry_marks(table, columns[0])] if sensor.kind == "rain" else []
     zero = [mark for mark in zero if mark not in sensor.missing]
+    degrees = in_degrees(table, columns)
     values = np.column_stack(
         [
             without_usual_marks(numbers(table, column, sensor.decimal, sensor.missing, zero))
-            * factor(sensor, table, column, coordinate=len(columns) > 1)
+            * (1 if degrees else factor(sensor, table, column, coordinate=len(columns) > 1))
             for column in columns
         ]
     )
     if len(columns) > 1 and "fix" in table.names:  # as `decode` writes it
         values[(table.cells(table.names.index("fix")) != "fixed").to_numpy() != 0] = np.nan
     values[np.isnan(values).any(axis=1)] = np.nan
-    rows = np.arange(len(time))[:: -1 if len(time) and time[0] > time[-1] else 1]
-    rows = rows[np.argsort(time[rows], kind="stable")]
-    return Part(table, table.names[columns[0]], rows, time[rows] + sensor.shift, values[rows])
+    rows = np.arange(len(time))
+    if (time[1:] < time[:-1]).any():
+        rows = rows[:: -1 if time[0] > time[-1] else 1]
+        rows = rows[np.argsort(time[rows], kind="stable")]
+        time, values = time[rows], values[rows]
+    return Part(table, table.names[columns[0]], rows, time + sensor.shift, values, degrees)
 
 
 def _refuse_lost_values(timeless: Table, column: int, last_line: int) -> None:
@@ -120,7 +130,9 @@ def _merged(parts: Sequence[Part]) -> tuple[Ints, Floats]:
     time, values = time[order], values[order]
     first = np.diff(time, prepend=NEVER) > 0
     change = np.abs(np.diff(values, axis=0, prepend=0))
-    disagreeing = np.flatnonzero(~first & (change > 1e-6).any(axis=1))
+    disagreeing = np.flatnonzero(
+        ~first & (change > (1e-11 if parts[0].degrees else 1e-6)).any(axis=1)
+    )
     if len(disagreeing):
         place = int(order[disagreeing[0]])
         for part in parts:
@@ -139,18 +151,26 @@ def _merged(parts: Sequence[Part]) -> tuple[Ints, Floats]:
 
 
 def _positions(parts: Sequence[Part], sensor: Sensor) -> Readings:
-    if len({part.values.shape[1] for part in parts}) > 1:
-        raise BadInput("only some of its files have east and north columns; set `column`")
+    if len({(part.values.shape[1], part.degrees) for part in parts}) > 1:
+        raise BadInput("its files give positions in different ways; set `column`")
     time, values = _merged(parts)
     known = ~np.isnan(values[:, 0])
     time, values = time[known], values[known]
-    value, flags = values[:, 0], np.zeros(len(time), np.int64)
+    value, flags = values[:, 0], np.zeros(1, np.int64)
     if values.shape[1] == 2:
-        value = _along(values - values[0], sensor.azimuth)
+        value = _along(_in_mm(values) if parts[0].degrees else values - values[0], sensor.azimuth)
     elif sensor.kind in MOVEMENT:
         value, flags = carried_on(time, value)
     every = usual_steps(time, sensor.every, sensor.interval)
     return Readings.of(time, value.round(6) + 0.0, every, 0, flags)
+
+
+def _in_mm(degrees: Floats) -> Floats:
+    """East and north of the first position, converted as at a station."""
+    if (degrees == degrees[0]).all():
+        raise BadInput("its latitude and longitude never change; set `column`")
+    origin = Origin("geodetic", (degrees[0, 1], degrees[0, 0], 0), (0, 0, 0))
+    return np.array([origin.offset_mm((lat, lon, 0))[:2] for lon, lat in degrees.tolist()])
 
 
 def _along(moved: Floats, azimuth: float | None) -> Floats:
@@ -176,7 +196,8 @@ def _rain(parts: Sequence[Part], sensor: Sensor, zone: ZoneInfo) -> Readings:
         return rain.from_totals(time, value, every, sensor, zone)
     _refuse_unstated_total(place, parts[0].header, value, sensor)
     span = own_spans(all_times, sensor.every, sensor.interval)[known]
-    if period := headers.per(parts[0].header):  # an intensity, unless each row is one period
+    if period := headers.per(parts[0].header, rain=True):
+        # An intensity, unless each row is one period.
         value = np.where(abs(span - period) < period / 2, value, value * span / period)
     return Readings.of(time, value.round(6), every, span)
 

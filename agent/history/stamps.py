@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from agent.history import headers
-from agent.history.columns import time_columns
+from agent.history.columns import MONTH, time_columns
 from agent.history.layout import NUMBER
 from agent.history.numbers import numbers
 from agent.history.settings import DateOrder, FileSettings
@@ -76,10 +76,11 @@ def _stamps(
 
 def _joined(table: Table, columns: list[int]) -> pl.Series:
     first, *rest = (table.cells(column) for column in columns)
-    if len(rest) == 1:  # a workbook gives a date its midnight, and a time of day a date
+    if len(rest) == 1 and not re.fullmatch(MONTH, headers.words(table.names[columns[1]])):
+        # A workbook gives a date its midnight, and a time of day a date
         clock = rest[0].str.replace(r"^(1899|1900|1904)-\S+ ", "").str.replace(r"^\d\d?$", "$0:00")
         return first.str.replace(r" 00:00:00$", "") + " " + clock
-    if rest:  # year, month, day, and perhaps hour and minute
+    if rest:  # year and month, and perhaps day, hour and minute
         for mark, part in zip("-- ::", rest, strict=False):
             first = first + mark + part.str.zfill(2)
         return first + ":00" if len(rest) == 3 else first
@@ -140,6 +141,7 @@ def _from_text(
             best.remove("ymd")
         elif travel and 10 * year_first < min(travel.values()):
             best = ["ymd"]
+    best = [order for order in best if _is_monthly(read[order][0])] or best
     time, zoned = _complete(table, cells, *read[best[0]])
     for other in best[1:]:
         if (differs := read[other][0] != time).any():
@@ -147,6 +149,12 @@ def _from_text(
             cause = f"'{cells[row]}' can be read two ways; set `date_order` to {' or '.join(best)}"
             raise OrderUnsettled(table.error(row, cause))
     return time, zoned, best[0] if len(best) == 1 else None
+
+
+def _is_monthly(time: Ints) -> bool:
+    """Read the other way, over a year of months would be twelve days of each January."""
+    days = np.abs(np.diff(time[time != NEVER])) / DAY
+    return len(days) >= 12 and bool(((days >= 28) & (days <= 31)).all())
 
 
 def _spelled(cells: pl.Series, order: DateOrder) -> tuple[Ints, Bools, bool]:

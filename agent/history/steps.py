@@ -25,10 +25,10 @@ def own_spans(time: Ints, stated: int | None, alone: int) -> Ints:
 
 def _recent(time: Ints, share: float, stated: int | None, alone: int) -> Ints:
     steps = np.diff(time)
-    if not len(steps):
-        return np.full(len(time), stated or alone)
-    if (steps != steps[0]).any():
-        recent = pl.Series(steps).rolling_quantile(share, "lower", RECENT, min_samples=1)
-        steps = recent.to_numpy().astype(np.int64)
+    if (steps == steps[:1]).all():  # one number then stands for the whole column
+        step = max(int(steps[0]), stated or 0) if len(steps) else stated or alone
+        return np.broadcast_to(step, len(time))
+    recent = pl.Series(steps).rolling_quantile(share, "lower", RECENT, min_samples=1)
+    steps = recent.to_numpy().astype(np.int64)
     usual: Ints = np.maximum(np.concatenate([steps[:1], steps]), stated or 0)
     return usual

@@ -118,23 +118,25 @@ def _text(path: Path, encoding: str) -> list[Table]:
                 f"{path}, line {line}: {len(row)} cells under a header of {width}; "
                 f"name every column, and quote cells that hold '{separator}'"
             )
-    body = text[sum(len(line) + 1 for line in head[: layout.first]) :]
-    del text
+    text = text[sum(len(line) + 1 for line in head[: layout.first]) :]
     if separator == " ":
-        body = re.sub(r"(?m)^ +|(?<= ) +", "", body.replace("\t", " "))
+        text = re.sub(r"(?m)^ +|(?<= ) +", "", text.replace("\t", " "))
+    # This first line fixes the number of columns.
+    text = separator.join(map(str, range(width))) + "\n" + text
+    body = text.encode()
+    del text
     try:
         rows = pl.read_csv(
-            # The first line fixes the number of columns.
-            (separator.join(map(str, range(width))) + "\n" + body).encode(),
+            body,
             separator=separator,
             # Where no cell opens with a quotation mark, one means inches.
-            quote_char='"' if body[:1] == '"' or f'{separator}"' in body or '\n"' in body else None,
+            quote_char='"' if f'{separator}"'.encode() in body or b'\n"' in body else None,
             infer_schema=False,
             truncate_ragged_lines=True,
         )
     except pl.exceptions.PolarsError:
-        lines = enumerate(body.split("\n"), layout.first + 1)
-        place = next((f", line {n}" for n, line in lines if line.count('"') % 2), "")
+        lines = enumerate(body.split(b"\n"), layout.first)
+        place = next((f", line {n}" for n, line in lines if line.count(b'"') % 2), "")
         raise BadInput(f"{path}{place}: a quotation mark is out of place") from None
     rows = rows.with_row_index("line", layout.first + 1)
     return [Table(path, layout.names, layout.title, separator, rows)]

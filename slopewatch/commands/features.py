@@ -8,13 +8,14 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from agent.history.feature_rows import feature_rows
 from agent.records import load_records
+from agent.remote.ledger import in_force
 from agent.site_file import load_setup
 from rules.errors import BadInput
 from rules.features import standard_features
-from rules.readings import Ints, Readings
+from rules.readings import Ints
 from rules.times import DAY, moment, parse_duration, stamp
-from rules.track import Track
 from slopewatch import csv_output as out
 
 MAX_ROWS = 500_000_000
@@ -23,7 +24,9 @@ MAX_ROWS = 500_000_000
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("site", type=Path, help="the site file")
     parser.add_argument("--every", default="1h", help="the time between rows (default: 1h)")
-    parser.add_argument("--model", type=Path, help="in place of the site file's model")
+    parser.add_argument(
+        "--model", type=Path, help="try this model with the site file, not what is in force"
+    )
     parser.add_argument(
         "--labels", action="store_true", help="add the model's Low, Medium and High"
     )
@@ -33,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     every = parse_duration(args.every)
     if not 0 < every <= 366 * DAY:
         raise BadInput("--every must be from 1ms to 366d")
-    setup = load_setup(args.site, args.model)
+    setup = load_setup(args.site, args.model) if args.model else in_force(args.site)
     kinds = setup.site.kinds
     classes = setup.model.classes() if setup.model else {}
     classes = {feature: c for feature, c in classes.items() if feature.sensor in kinds}
@@ -48,12 +51,10 @@ def run(args: argparse.Namespace) -> int:
     ends = [int(t) for r in history.values() if len(r) for t in (r.time.min(), r.time.max())]
     if ends and (max(ends) - min(ends)) // every > MAX_ROWS:
         raise BadInput(f"--every {args.every} would print more than {MAX_ROWS:,} rows")
-    nothing = Readings.from_rows([])
-    series = {n: Track.of(kind, history.pop(n, nothing)).series for n, kind in kinds.items()}
+    grid = _grid(min(ends), max(ends), every, setup.site.timezone) if ends else ()
 
     out.print_header(["time", *map(str, features), *(f"{feature}_label" for feature in labelled)])
-    for times in _grid(min(ends), max(ends), every, setup.site.timezone) if ends else ():
-        values = {f: f.compute(series[f.sensor], times).value for f in features}
+    for times, values in feature_rows(kinds, history, features, grid):
         labels = [out.word_cells([*c.names, ""], c.label(values[f])) for f, c in labelled.items()]
         out.print_rows([out.time_cells(times), *map(out.number_cells, values.values()), *labels])
     return 0

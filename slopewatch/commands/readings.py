@@ -32,9 +32,11 @@ def run(args: argparse.Namespace) -> int:
     end = parse_time(args.end, site.timezone) if args.end else -NEVER
     if start > end:
         raise BadInput("--from is later than --to")
-    history = load_records(setup, args.sensor).readings
+    history = load_records(setup, args.sensor, as_written=True).readings
     parts = []
-    for number, (name, readings) in enumerate(history.items()):
+    names = list(history)
+    for number, name in enumerate(names):
+        readings = history.pop(name)
         rows = (readings.time >= start) & (readings.time <= end)
         quality = qualities(site.kinds[name], readings)[rows].astype(np.int8)
         sensor = np.full(len(quality), number, np.int16)
@@ -43,6 +45,7 @@ def run(args: argparse.Namespace) -> int:
     if not parts:
         return 0
     times, sensors, values, grades = map(np.concatenate, zip(*parts, strict=True))
+    del parts, readings
     order = np.argsort(times, kind="stable")
     words = [quality.name.lower() for quality in sorted(Quality)]
     for first in range(0, len(order), out.CHUNK):
@@ -50,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
         out.print_rows(
             [
                 out.time_cells(times[chunk]),
-                out.word_cells(list(history), sensors[chunk]),
+                out.word_cells(names, sensors[chunk]),
                 out.number_cells(values[chunk]),
                 out.word_cells(words, grades[chunk]),
             ]

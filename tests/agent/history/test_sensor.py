@@ -202,3 +202,37 @@ def test_a_log_without_dates_needs_a_start(read):
         read(log, kind="gnss")
     found = read(log, kind="gnss", start="2024-05-16T23:00")
     assert found.time.tolist() == [START, START + MINUTE]
+
+
+@pytest.mark.parametrize("header", ["rain_mm_h", "Rain (mm h-1)", "rain mm/hr"])
+def test_an_intensity_is_known_by_any_of_its_spellings(read, header):
+    text = f"time,{header}\n2024-05-17 08:00,6\n2024-05-17 08:10,12\n"
+    assert read(text).value.tolist() == [1, 2]
+
+
+def test_a_storm_that_builds_in_steps_is_no_running_total(read):
+    rain = [0] * 50 + [1] * 10 + [2] * 10 + [5] * 10 + [0] * 50
+    text = "time,rain\n" + "".join(f"{1.7e9 + 3600 * h:.0f},{mm}\n" for h, mm in enumerate(rain))
+    assert read(text).value.sum() == 80
+
+
+def test_latitude_and_longitude_become_movement_along_the_azimuth(read):
+    text = "time,lat,lon,east,north\n2024-05-17,45,7,,\n2024-05-18,45.000001,7.000001,,\n"
+    # At 45° on WGS 84, a degree is 111,132 m of latitude and 78,847 m of longitude.
+    assert read(text, kind="gnss", azimuth=0).value[1] == pytest.approx(111.132, abs=0.001)
+    assert read(text, kind="gnss", azimuth=90).value[1] == pytest.approx(78.847, abs=0.001)
+
+
+def test_coordinates_that_only_say_where_it_stands_are_not_a_still_slope(read):
+    with pytest.raises(BadInput, match="never change"):
+        read("time,lat,lon,value\n2024-05-17,45,7,1\n2024-05-18,45,7,9\n", kind="gnss")
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [("year,month", "{y},{m}"), ("date", "01/{m:02}/{y}"), ("date", "{m}/1/{y}")],
+)
+def test_monthly_rows_need_no_keys(read, header, form):
+    dates = [form.format(y=y, m=m) for y in (2020, 2021) for m in range(1, 13)]
+    found = read(f"{header},rain\n" + "".join(f"{date},5\n" for date in dates))
+    assert found.time[[1, -1]].tolist() == [parse_time("2020-02-01"), parse_time("2021-12-01")]

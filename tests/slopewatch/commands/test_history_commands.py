@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from agent.site_file import load_setup
+from agent.remote.ledger import Ledger, write_ledger
+from agent.site_file import load_model, load_setup
 from rules.labels import Classes
 from rules.model import MinedRule, Model
 from rules.times import HOUR, iso, parse_time
@@ -167,3 +168,37 @@ def test_init_tells_stations_apart_by_column_or_by_file(cli, tmp_path):
     cli("init", tmp_path, "-o", tmp_path / "site.yaml")
     found = rows(cli("readings", tmp_path / "site.yaml")[1])
     assert [row["sensor"] for row in found[:4]] == ["A", "B", "north_rain", "south_rain"]
+
+
+def test_a_cleared_red_lets_later_storms_show(cli, tmp_path):
+    rain = [5 * (day in (2, 3, 4, 20)) for day in range(30) for _ in range(24)]
+    lines = [f"{iso(START + h * HOUR)},{mm}\n" for h, mm in enumerate(rain)]
+    (tmp_path / "log.csv").write_text("time,rain\n" + "".join(lines))
+    site = tmp_path / "site.yaml"
+    site.write_text(
+        "station: test\nsensors: {RG: {kind: rain, file: log.csv}}\n"
+        "rules: [{name: wet, level: red, when: [RG.rain_3h > 12]}]"
+    )
+
+    def changes(*words):
+        found = map(json.loads, cli("replay", site, "--json", *words)[1].splitlines())
+        return [((parse_time(c["time"]) - START) / HOUR, c["level"]) for c in found]
+
+    assert changes() == [(0, "green"), (50, "red")]
+    # Refused at hours 74 and 98, while it still rains.
+    assert changes("--clear-red") == [*changes(), (122, "green"), (482, "red"), (506, "green")]
+
+
+def test_a_synced_model_is_used_unless_another_is_given(cli, site, model):
+    site.write_text(site.read_text() + "data_dir: .\n")
+    write_ledger(site.parent, Ledger(model=load_model(model)))
+    assert "soaked" in cli("replay", site)[1]
+    assert "RG.rain_5h" in cli("features", site)[1]
+    model.write_bytes(Model(name="empty").encode())
+    assert "soaked" not in cli("replay", site, "--model", model)[1]
+
+
+def test_features_of_a_history_in_many_batches_are_those_of_the_whole(cli, site, monkeypatch):
+    whole = cli("features", site, "--every", "25m")[1]
+    monkeypatch.setattr("rules.pipeline.BATCH", 7)
+    assert cli("features", site, "--every", "25m")[1] == whole
