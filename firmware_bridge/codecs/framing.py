@@ -1,7 +1,8 @@
 """Cuts a receiver's byte stream into frames, whatever mix of protocols it holds."""
 
 import re
-from itertools import accumulate
+
+from firmware_bridge.codecs.checksums import crc24q_holds, fletcher, running_sums, running_xor
 
 PROTOCOLS = ("nmea", "ubx", "rtcm3", "rtklib", "gpsd", "comment")
 
@@ -22,12 +23,6 @@ _FRAME = re.compile(
 _TEXT = b"\t" + bytes(range(32, 127))
 _LONGEST_REPORT = 10_250  # gpsd's, whose sky views are long
 _LONGEST_LINE = 510
-# Every message that is decoded is at most this long, and is checked however bad the line is.
-_SHORT = 100
-# A false start costs a checksum over all that it claims to hold. Long frames go unchecked, as
-# noise, while those costs exceed this many bytes per byte received by more than the allowance.
-_WASTE_PER_BYTE = 4
-_WASTE_ALLOWANCE = 32_768
 
 
 class Framer:
@@ -37,28 +32,33 @@ class Framer:
         self.counts = dict.fromkeys(PROTOCOLS, 0)
         self.noise_bytes = 0
         self.pending = b""  # at most one frame: about 10 kB
-        self._offset = 0  # of `pending` in the stream
-        self._waste_paid_at = 0
 
     def feed(self, data: bytes, *, final: bool = False) -> list[tuple[str, bytes]]:
         """With `final`, nothing is kept back to wait for its end."""
         buffer = self.pending + data
         frames = []
         counts, search = self.counts, _FRAME.search
+        xors, sums = b"", None  # worked out for the whole buffer, once a frame needs them
         done = at = 0
         while match := search(buffer, at):
             protocol = match.lastgroup or ""
             start, end = match.span()
             if protocol == "nmea":
-                frame = match[1]
-                good = _xor(frame) == int(match[2], 16)
+                frame, xors = match[1], xors or running_xor(buffer)
+                good = xors[start] ^ xors[start + len(frame)] == int(match[2], 16)
             elif protocol == "ubx" or protocol == "rtcm3":
                 end = start + _length(protocol, match[0])
                 if end > len(buffer) and not final:
                     keep = start
                     break
                 frame = buffer[start:end]
-                good = end <= len(buffer) and self._is_sound(protocol, frame, self._offset + start)
+                if end > len(buffer):
+                    good = False
+                elif protocol == "ubx":
+                    sums = sums or running_sums(buffer)
+                    good = fletcher(sums, start + 1, end - 3) == (frame[-2], frame[-1])
+                else:
+                    good = crc24q_holds(frame)
             else:
                 frame, good = buffer[start : end - 1], True
             if not good:
@@ -73,7 +73,6 @@ class Framer:
             keep = len(buffer) if final else _unfinished_text(buffer, at)
         self._count_noise(buffer[done:keep])
         self.pending = buffer[keep:]
-        self._offset += keep
         return frames
 
     def unblock(self) -> list[tuple[str, bytes]]:
@@ -87,16 +86,6 @@ class Framer:
 
     def _count_noise(self, skipped: bytes) -> None:
         self.noise_bytes += len(skipped.translate(None, b"\r\n"))
-
-    def _is_sound(self, protocol: str, frame: bytes, offset: int) -> bool:
-        owed = max(0, self._waste_paid_at - offset)
-        if len(frame) > _SHORT and owed * _WASTE_PER_BYTE > _WASTE_ALLOWANCE:
-            return False
-        if _fletcher_holds(frame) if protocol == "ubx" else _crc24q(frame) == 0:
-            return True
-        if len(frame) > _SHORT:
-            self._waste_paid_at = offset + owed + len(frame) // _WASTE_PER_BYTE
-        return False
 
 
 def _unfinished_text(buffer: bytes, at: int) -> int:
@@ -112,39 +101,3 @@ def _length(protocol: str, header: bytes) -> int:
     if protocol == "ubx":
         return 8 + int.from_bytes(header[4:6], "little")
     return 6 + int.from_bytes(header[1:3], "big")
-
-
-def _xor(body: bytes) -> int:
-    """The XOR of up to 256 bytes. Folding one integer in half is far faster than a loop."""
-    folded = int.from_bytes(body)
-    if len(body) > 64:
-        folded ^= folded >> 1024
-        folded ^= folded >> 512
-    folded ^= folded >> 256
-    folded ^= folded >> 128
-    folded ^= folded >> 64
-    folded ^= folded >> 32
-    folded ^= folded >> 16
-    return (folded ^ folded >> 8) & 0xFF
-
-
-def _fletcher_holds(frame: bytes) -> bool:
-    body = frame[2:-2]
-    return sum(body) & 0xFF == frame[-2] and sum(accumulate(body)) & 0xFF == frame[-1]
-
-
-def _crc24q_of_byte(byte: int) -> int:
-    crc = byte << 16
-    for _ in range(8):
-        crc = crc << 1 ^ (0x1864CFB if crc & 0x800000 else 0)
-    return crc
-
-
-_CRC24Q = [_crc24q_of_byte(byte) for byte in range(256)]
-
-
-def _crc24q(frame: bytes) -> int:
-    crc = 0
-    for byte in frame:
-        crc = (crc & 0xFFFF) << 8 ^ _CRC24Q[crc >> 16 ^ byte]
-    return crc
