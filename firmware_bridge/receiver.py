@@ -10,8 +10,9 @@ from firmware_bridge.link import Link
 
 _BLOCK_S = 0.5
 _QUIET_S = 0.3  # an epoch that lacks its usual messages is handed over after this much silence
-_GATHER_S = 0.05  # bytes that trickle in are read in batches, to save wake-ups
+_GATHER_S = 0.025  # bytes that trickle in are read in batches; an epoch waits at most this long
 _REST_PER_WORK = 9  # a flooded port gets a tenth of a core
+_LEAST_REST_S = 0.02  # less stays owed, as a rest after each epoch would double the wake-ups
 _CHUNK = 16_384
 _REFUSED_IN_A_ROW = 3  # fewer may be line noise
 
@@ -25,6 +26,7 @@ class Receiver:
         self._silence_s = silence_s
         self._heard_at = 0.0
         self._rest_until = 0.0
+        self._rested_at = 0.0  # when the work so far will have been paid for
         self._unsettled = False  # bytes have come since the line was last quiet
         self._refused_before = 0
         self._failure: DeviceError | None = None
@@ -89,5 +91,8 @@ class Receiver:
         rest = (time.thread_time() - started) * _REST_PER_WORK
         self._heard_at = time.monotonic()
         self._unsettled = not complete or self._decoder.pending_bytes > 0
-        self._rest_until = self._heard_at + max(rest, 0 if epochs or complete else _GATHER_S)
+        self._rested_at = max(self._rested_at, self._heard_at) + rest
+        owed = self._rested_at - self._heard_at
+        gather = 0 if epochs or complete else _GATHER_S
+        self._rest_until = self._heard_at + max(gather, owed if owed > _LEAST_REST_S else 0)
         return epochs + complete
