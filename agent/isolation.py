@@ -5,6 +5,7 @@ That sensor counts as unusable and what it raised stands. It is tried again at e
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class IsolatingPipeline(Pipeline):
         self.failing: dict[str, tuple[str, int]] = {}  # by sensor: the error, and since when
         self.error: Exception | None = None  # the last, for whoever reports it
         self._whole = logic
+        self._wary = False  # after an error, even the wording of a reason is not trusted
         super().__init__(logic, alarm, tracks)
 
     def advance(self, until: int, batches: Mapping[str, Readings]) -> list[Verdict]:
@@ -41,7 +43,7 @@ class IsolatingPipeline(Pipeline):
         try:
             return judge()
         except Exception as error:
-            self.error = error
+            self.error, self._wary = error, True
         self.alarm.judged = until = max(until, self.alarm.judged)
         for name in self.tracks:
             if cause := self._take_alone(name, batches.get(name)) or self._judge_alone(name):
@@ -71,10 +73,11 @@ class IsolatingPipeline(Pipeline):
     def _judge_alone(self, name: str) -> Exception | None:
         logic = replace(self._whole, kinds={name: self._whole.kinds[name]}, rules=())
         alarm = Alarm(judged=self.alarm.judged, cleared=self.alarm.cleared)
+        now = np.array([alarm.judged])
         try:
             alone = Pipeline(logic, alarm, self.tracks)
-            alone.rejudge()
-            values = alone.values(np.array([alarm.judged]))
+            alone._checks(now, {name})
+            values = alone.values(now)
             for rule in self._whole.rules:
                 for condition in rule.when:
                     if condition.feature.sensor == name:
@@ -104,6 +107,8 @@ class IsolatingPipeline(Pipeline):
 
     def _checks(self, times: Ints, changed: set[str]) -> tuple[list[Check], dict[str, Bools]]:
         checks, usable = super()._checks(times, changed)
+        if self._wary:
+            checks = [replace(check, reason=partial(_reason, check)) for check in checks]
         return checks + self._standing(checks, len(times)) if self.failing else checks, usable
 
     def _usable(self, name: str, times: Ints) -> Bools:
@@ -115,3 +120,10 @@ class IsolatingPipeline(Pipeline):
         if name in self.failing:
             return Assessment([], np.zeros(len(times)), lambda _: None)
         return super()._assess(name, times)
+
+
+def _reason(check: Check, position: int) -> str:
+    try:
+        return check.reason(position)
+    except Exception as error:
+        return f"{check.key} holds; its figures cannot be given ({error!r})"

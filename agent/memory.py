@@ -22,7 +22,7 @@ from agent.sources import Carried, Zero
 from agent.store import rows
 from agent.store.retention import MB, Policy
 from agent.store.rows import Event
-from agent.store.schema import is_damage, read_store, set_aside
+from agent.store.schema import SMALL_CACHE, is_damage, read_store, set_aside
 from agent.store.spare import Copy, Spare
 from agent.store.writer import damage_notice
 from rules.alarm import Alarm
@@ -94,6 +94,7 @@ def remember(setup: Setup) -> Memory:
     try:
         if path.exists():
             with closing(read_store(path)) as db:
+                db.execute(SMALL_CACHE)
                 db.execute("BEGIN")
                 if db.execute("PRAGMA user_version").fetchone()[0]:
                     return _read(db, setup, spare)

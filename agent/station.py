@@ -26,6 +26,7 @@ from agent.site_file import Setup, live_logic
 from firmware_bridge.epoch import Fix, dated
 from rules.alarm import Verdict
 from rules.levels import RANK, Level
+from rules.movement import Assessment
 from rules.readings import Flag, Readings
 from rules.times import MINUTE, NEVER, iso, roughly
 
@@ -191,24 +192,19 @@ class Station:
         self.issue(self.pipeline.rejudge())
 
     def speed_mm_per_day(self) -> float:
-        movement = self.pipeline.movement
-        unmasked = (movement[name] for name in movement.keys() - self.pipeline.masked)
-        return max((float(each.speed_mm_per_day[-1]) for each in unmasked), default=0.0)
+        return max((float(each.speed_mm_per_day[-1]) for each in self._moving()), default=0.0)
 
     def forecast(self) -> dict[str, str] | None:
         """The earliest time of failure that any sensor gives, with its range."""
-        movement = self.pipeline.movement
-        unmasked = (movement[name] for name in movement.keys() - self.pipeline.masked)
-        forecasts = (each.forecast(len(each.speed_mm_per_day) - 1) for each in unmasked)
-        first = min(filter(None, forecasts), default=None)
-        return {key: iso(time) for key, time in first._asdict().items()} if first else None
+        with self.guarded():
+            forecasts = (each.forecast(len(each.speed_mm_per_day) - 1) for each in self._moving())
+            if first := min(filter(None, forecasts), default=None):
+                return {key: iso(time) for key, time in first._asdict().items()}
+        return None
 
     def issue(self, verdicts: Iterable[Verdict]) -> None:
         site, standing = self.setup.site, self.standing
         for time, level, reasons in map(msgspec.structs.astuple, verdicts):
-            forecast = None
-            with self.guarded():
-                forecast = self.forecast()
             alarm = self.journal.record(
                 site,
                 time,
@@ -218,7 +214,7 @@ class Station:
                 previous=standing.response.level,
                 reasons=reasons,
                 model=standing.model or None,
-                forecast=forecast,
+                forecast=self.forecast(),
                 maintenance=sorted(standing.maintenance),
             )
             standing.response = standing.response.announced(alarm, level, self.now)
@@ -228,6 +224,10 @@ class Station:
                     latest = self.journal.alert(site, time, level, reasons, earlier)
                     standing.cap_references = () if level == "green" else (*earlier[-9:], latest)
             self._saving.release_now()
+
+    def _moving(self) -> list[Assessment]:
+        movement = self.pipeline.movement
+        return [movement[name] for name in movement.keys() - self.pipeline.masked]
 
     def _build(self, setup: Setup, memory: Memory) -> None:
         self.setup = setup

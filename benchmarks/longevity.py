@@ -1,6 +1,6 @@
 """Shows that a station costs no more as it ages. All sensors are simulated.
 
-    python -m benchmarks.longevity years [--days 730] [--sets 10] [--every 3h]
+    python -m benchmarks.longevity years [--days 730] [--sets 10] [--every 6h]
     python -m benchmarks.longevity start
 
 `years` turns a real Station, Writer and Outbox by hand, with no threads, ports or broker.
@@ -9,6 +9,7 @@
 
 import argparse
 import logging
+import os
 import random
 import tempfile
 import time
@@ -169,7 +170,7 @@ def write_history(database: Path, seconds: int, end: int) -> None:
 
 
 def start_up(folder: Path, repeats: int = 7) -> Iterator[tuple[int, float, float, float]]:
-    """Days of history, the database's MB, and median seconds and peak MB until it answers."""
+    """Days of history, the database's MB, and the median CPU seconds and peak MB of a start."""
     with ExitStack() as stack:
         plots, found = {}, {}
         for days in (180, 7):
@@ -178,15 +179,19 @@ def start_up(folder: Path, repeats: int = 7) -> Iterator[tuple[int, float, float
             plot.sensor("E", "displacement", 100, every="1s")
             write_history(plot.data / "station.db", days * 86_400, time.time_ns() // 10**6)
         for days, plot in [*plots.items()] * repeats:  # by turns, so that both meet the same load
-            began = time.monotonic()
             with plot.process() as process:
                 velocity = plot.status().features["E.velocity_24h"].value
-                measured = time.monotonic() - began, memory_mb(process.pid, "VmHWM")
+                measured = cpu_seconds(process.pid), memory_mb(process.pid, "VmHWM")
             assert velocity is not None, "the history was not taken up"
             found.setdefault(days, []).append(measured)
         for days, plot in plots.items():
             seconds, memory = map(median, zip(*found[days], strict=True))
             yield days, (plot.data / "station.db").stat().st_size / 1e6, seconds, memory
+
+
+def cpu_seconds(process: int) -> float:
+    user, system = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def memory_mb(process: int | str, field: str) -> float:
@@ -199,7 +204,7 @@ def main() -> None:
     parser.add_argument("what", choices=["years", "start"])
     parser.add_argument("--days", type=int, default=730)
     parser.add_argument("--sets", type=int, default=10)
-    parser.add_argument("--every", default="3h")
+    parser.add_argument("--every", default="6h")
     parser.add_argument("--keep", default="90d")
     args = parser.parse_args()
     logging.disable(logging.WARNING)
@@ -208,7 +213,7 @@ def main() -> None:
             print(*Period._fields, sep="\t")
             table = years(Path(folder), args.days, args.sets, args.every, args.keep)
         else:
-            print("days", "database_mb", "seconds", "memory_mb", sep="\t")
+            print("days", "database_mb", "cpu_seconds", "memory_mb", sep="\t")
             table = start_up(Path(folder))
         for row in table:
             print(*(round(number, 2) for number in row), sep="\t", flush=True)

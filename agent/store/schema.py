@@ -10,6 +10,7 @@ from rules.errors import BadInput
 FORMAT = 1
 BUSY_S = 5.0
 DAMAGED_KEPT = 2
+SMALL_CACHE = "PRAGMA cache_size = -256"  # KiB; a station only appends, and reads in order
 
 migrations = Migrations("slopewatch")
 

@@ -13,7 +13,7 @@ from agent.clock import Clock, SystemClock
 from agent.outbox import Outbox
 from agent.store import rows
 from agent.store.rows import Event, Row
-from agent.store.schema import error_code, is_damage, open_store, set_aside
+from agent.store.schema import SMALL_CACHE, error_code, is_damage, open_store, set_aside
 from agent.store.spare import Spare
 from agent.store.upkeep import Upkeep
 from rules.readings import Reading
@@ -186,6 +186,7 @@ class Writer:
         db = open_store(self._path)
         try:
             db.execute(f"PRAGMA busy_timeout = {BUSY_MS}")
+            db.execute(SMALL_CACHE)
             if (stored := rows.last_id(db)) < self._last_id:  # a new file: the numbers carry on
                 rows.put_state(db, [("dropped", self._last_id)])
             self.upkeep.opened(db)

@@ -10,7 +10,7 @@ import trustme
 
 from agent import intake, snapshot
 from agent.store import upkeep
-from rules import pipeline
+from rules import pipeline, steps
 from rules.times import DAY, HOUR, MINUTE, SECOND, moment
 from rules.track import Track
 from tests.rig import START, free_port, wait_for
@@ -202,6 +202,18 @@ def test_what_a_sensor_raised_stands_while_it_cannot_be_judged(plot, monkeypatch
         monkeypatch.setattr(pipeline, "assess", lambda *_: 1 / 0)
         rig.advance(3 * MINUTE)
         assert rig.status.level == "yellow"
+
+
+def test_red_sounds_even_if_its_reason_cannot_be_put_into_words(plot, monkeypatch):
+    monkeypatch.setattr(steps, "roughly", lambda _: 1 / 0)
+    plot.sensor("E", "displacement", 100)
+    with plot.rig() as rig:
+        rig.advance(3 * MINUTE)
+        plot.values["E"] = 2000
+        rig.advance(MINUTE)
+        assert plot.relay.pulses
+        assert any(reason.startswith("E gone holds") for reason in rig.status.reasons)
+        assert list(rig.faults) == ["internal"]
 
 
 @pytest.mark.parametrize("place", [(pipeline.Pipeline, "_judge"), (snapshot, "_sensor")])
