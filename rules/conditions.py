@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property, reduce
 from math import inf, isfinite, isnan, nextafter
 from typing import Self
 
@@ -59,10 +60,11 @@ class Condition:
 
     def judge(self, values: Values) -> States:
         """Unknown where the feature is, unless the rain already seen settles the comparison."""
-        state = np.full(len(values.value), UNKNOWN, np.int8)
+        state = np.empty(len(values.value), np.int8)
+        state.fill(UNKNOWN)
         state[(values.value < self.low) | (values.at_least >= self.high)] = CLEAR
-        below = True if self.high == inf else values.value < self.high
-        state[(values.at_least >= self.low) & below] = HOLDS
+        reached = values.at_least >= self.low
+        state[reached if self.high == inf else reached & (values.value < self.high)] = HOLDS
         return state
 
     def describe(self, values: Values, position: int) -> str:
@@ -107,12 +109,12 @@ class Rule:
     when: tuple[Condition, ...]
     source: str = "site file"  # or the model's name and version
 
-    @property
+    @cached_property
     def key(self) -> str:
         """What the rule says rather than its name, so that it is known again in a new model."""
         return f"{self.level}: {' and '.join(map(str, self.when))}"
 
-    @property
+    @cached_property
     def sensors(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(condition.feature.sensor for condition in self.when))
 
@@ -123,5 +125,5 @@ class Rule:
             facts = " and ".join(condition.describe(seen, position) for condition, seen in found)
             return f"Rule '{self.name}' ({self.source}): {facts}"
 
-        state = np.minimum.reduce([condition.judge(seen) for condition, seen in found])
+        state = reduce(np.minimum, [condition.judge(seen) for condition, seen in found])
         return Check(self.key, self.level, self.sensors, state, reason)

@@ -6,7 +6,8 @@ instants depend on the readings alone, which is why any batching gives the same 
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import reduce
+from operator import and_, or_
 
 import numpy as np
 
@@ -59,14 +60,14 @@ class Pipeline:
         judged = self.alarm.judged
         for name, readings in batches.items():
             self.tracks[name].add(readings)
-            self._lapses[name] = self.tracks[name].lapses(judged).tolist()
+            self._lapses[name] = self.tracks[name].lapses(judged)
         changed = {*batches}
         instants = [readings.time for readings in batches.values()]
         for name, lapse in self._due(judged):
             if lapse <= until:
                 changed.add(name)
                 instants.append(np.array([lapse]))
-        verdicts = self._judge(np.unique(np.concatenate(instants)), changed) if instants else []
+        verdicts = self._judge(_distinct(instants), changed) if instants else []
         for name in batches:
             self.tracks[name].series.thin()
         self.alarm.judged = max(until, judged)
@@ -107,14 +108,23 @@ class Pipeline:
 
     def values(self, times: Ints) -> Callable[[Feature], Values]:
         """Computes features at those times, each once."""
-        return cache(lambda feature: feature.compute(self.tracks[feature.sensor].series, times))
+        known: dict[Feature, Values] = {}
+
+        def value(feature: Feature) -> Values:
+            if (found := known.get(feature)) is None:
+                found = known[feature] = feature.compute(self.tracks[feature.sensor].series, times)
+            return found
+
+        return value
 
     def _usable(self, name: str, times: Ints) -> Bools:
         series = self.tracks[name].series
-        return series.current(times, series.row(times)) & (name not in self.masked)
+        if name in self.masked:
+            return np.zeros(len(times), bool)
+        return series.current(times, series.row(times))
 
     def _all_lapses(self) -> dict[str, list[int]]:
-        return {name: t.lapses(self.alarm.judged).tolist() for name, t in self.tracks.items()}
+        return {name: t.lapses(self.alarm.judged) for name, t in self.tracks.items()}
 
     def _due(self, after: int) -> Iterator[tuple[str, int]]:
         for name, lapses in self._lapses.items():
@@ -128,7 +138,7 @@ class Pipeline:
     def _judge(self, times: Ints, changed: set[str]) -> list[Verdict]:
         self.checks, usable = self._checks(times, changed)
         eyes = self.logic.eyes
-        sighted = np.any([usable[name] for name in eyes] or [times < NEVER], axis=0)
+        sighted = reduce(or_, [usable[name] for name in eyes] or [times < NEVER])
         blind = f"No usable reading from {' or '.join(eyes) or 'any sensor'}"
         moments = [0]
         if len(times) > 1:
@@ -179,16 +189,25 @@ class Pipeline:
         """A check is clear only while its sensors are usable, and a masked one says nothing."""
         if not self.masked.isdisjoint(check.sensors):
             return replace(check, state=np.full_like(check.state, UNKNOWN))
-        seen = np.logical_and.reduce([usable[name] for name in check.sensors])
-        if seen.all():
+        seen = reduce(and_, [usable[name] for name in check.sensors])
+        if np.count_nonzero(seen) == len(seen):
             return check
         return replace(check, state=np.where((check.state == CLEAR) & ~seen, UNKNOWN, check.state))
+
+
+def _distinct(instants: list[Ints]) -> Ints:
+    """In order. `np.unique` is slower, and loads a megabyte of masked-array code."""
+    times = np.concatenate(instants)
+    times.sort(kind="stable")  # merges the ordered runs
+    is_new = np.ones(len(times), bool)
+    is_new[1:] = times[1:] != times[:-1]
+    return times[is_new]
 
 
 def _carried(check: Check, count: int) -> Check:
     """A check whose sensor has nothing new stands as it last did."""
     last = len(check.state) - 1
-    state = np.full(count, check.state[last])
+    state = check.state[last:].repeat(count)
     return Check(check.key, check.level, check.sensors, state, lambda _: check.reason(last))
 
 

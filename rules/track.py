@@ -11,6 +11,8 @@ from rules.screening import LOOK_BACK, Quality, measured, screen
 from rules.series import Series
 from rules.times import NEVER
 
+_GOOD = Quality.GOOD.value
+
 
 @dataclass(frozen=True)
 class Heard:
@@ -50,40 +52,33 @@ class Track:
         """Take readings that are no older than the last."""
         if not len(readings):
             return
-        joined = np.maximum.accumulate(
-            np.where(readings.flags & Flag.JOIN.value, readings.time, self._joined)
-        )
+        joins = np.where(readings.flags & Flag.JOIN.value, readings.time, self._joined)
+        joined = np.maximum.accumulate(joins)
         self._joined = int(joined[-1])
-        possible = measured(self.kind, readings)
+        possible = measured(self.kind, readings).nonzero()[0]
         known = len(self._tail)
         recent = Readings.concat([self._tail, readings[possible]])
         joined = np.concatenate([self._tail_joined, joined[possible]])
         screened = screen(self.kind, recent)
-        new = (screened.settled_by >= known) & (screened.quality == Quality.GOOD.value)
+        new = ((screened.settled_by >= known) & (screened.quality == _GOOD)).nonzero()[0]
         self.series.append(recent[new], screened.usable_from[new], joined[new])
-        self._tail = Readings.concat([recent[-LOOK_BACK:]])  # a copy, so that the batch can go
-        self._tail_joined = joined[-LOOK_BACK:].copy()
-        jump = np.zeros(len(readings))
-        jump[possible] = screened.jump[known:]
+        last = np.arange(max(len(joined) - LOOK_BACK, 0), len(joined))
+        self._tail, self._tail_joined = recent[last], joined[last]  # copies: the batch can go
+        before, jump = self.heard, np.zeros(1 + len(readings))
+        jump[0], jump[1:][possible] = before.jump[-1], screened.jump[known:]
         self.heard = Heard(
-            np.concatenate([self.heard.time[-1:], readings.time]),
-            np.concatenate([self.heard.overdue[-1:], overdue(readings.time, readings.every)]),
-            np.concatenate([self.heard.jump[-1:], jump]),
+            np.concatenate([before.time[-1:], readings.time]),
+            np.concatenate([before.overdue[-1:], overdue(readings.time, readings.every)]),
+            jump,
         )
 
-    def lapses(self, after: int) -> Ints:
+    def lapses(self, after: int) -> list[int]:
         """The later times at which the sensor falls silent, or its last usable reading expires."""
         series, heard = self.series, self.heard
         first = max(int(series.at.searchsorted(after, "right")) - 1, 0)
         expiry = overdue(series.time[first:], series.every[first:])
-        lapses = np.concatenate(
-            [
-                expiry[:-1][expiry[:-1] < series.at[first + 1 :]],
-                heard.overdue[:-1][heard.overdue[:-1] < heard.time[1:]],
-                (expiry[-1], heard.overdue[-1]),
-            ]
-        )
-        return lapses[lapses > after]
+        lapses = _unrenewed(expiry, series.at[first:]) + _unrenewed(heard.overdue, heard.time)
+        return [lapse for lapse in lapses if lapse > after]
 
     def rewind(self, time: int, by: int = 0) -> None:
         """The clock has gone back to `time`, `by` so much. The last reading keeps its age."""
@@ -114,6 +109,12 @@ class Track:
         track._tail_joined = np.array(tail_joined, np.int64)
         track._joined = joined
         return track
+
+
+def _unrenewed(ends: Ints, starts: Ints) -> list[int]:
+    """The ends that come before the next start."""
+    earlier = ends[:-1]
+    return [*earlier[earlier < starts[1:]].tolist(), int(ends[-1])]
 
 
 def in_order(readings: Readings) -> Readings:
