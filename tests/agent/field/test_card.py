@@ -22,6 +22,11 @@ def quick_retries(monkeypatch):
     monkeypatch.setattr(writer, "RETRY_S", 0.05)
 
 
+def stored(plot):
+    """Nothing until the first commit, which the spare copy follows."""
+    return stored_rows(plot.site) if (plot.data / "standing.0").exists() else []
+
+
 def spoil(database):
     with database.open("r+b") as file:
         file.write(b"junk" * 256)
@@ -90,7 +95,7 @@ def test_damage_found_while_running_gives_a_new_database_all_that_a_restart_need
     with plot.rig() as rig:
         rig.command("raise")
         rig.advance(MINUTE)
-        wait_for(lambda: len(stored_rows(plot.site)) == 7)
+        wait_for(lambda: len(stored(plot)) == 7)
         insert, error = writer.rows.insert_readings, sqlite3.DatabaseError("malformed")
         error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
 
@@ -134,7 +139,7 @@ def test_with_the_card_full_the_siren_sounds_the_alarm_is_sent_and_writing_resum
 def test_a_red_raised_on_a_full_card_and_its_alarm_survive_a_kill(plot):
     plot.well(every="100ms")
     with plot.process() as process:
-        wait_for(lambda: plot.status().level == "green" and stored_rows(plot.site))
+        wait_for(lambda: plot.status() and stored(plot) and plot.levels() == ["green"])
         size = max(file.stat().st_size for file in plot.data.iterdir())  # no file can grow
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, size))
         with closing(sqlite3.connect(plot.data / "station.db")) as reader:
@@ -164,7 +169,7 @@ def test_readings_that_memory_could_not_hold_are_counted_as_lost(plot, monkeypat
     monkeypatch.setattr(writer, "BUSY_MS", 1)
     plot.well()
     with plot.rig() as rig:
-        wait_for(lambda: (plot.data / "standing.0").exists() and stored_rows(plot.site))
+        wait_for(lambda: stored(plot))
         with closing(sqlite3.connect(plot.data / "station.db")) as lock:
             lock.execute("BEGIN EXCLUSIVE")
             rig.advance(2 * MINUTE)
@@ -185,7 +190,7 @@ def test_what_was_synced_keeps_the_promise_about_power_cuts(plot, program):
     strace = (program("strace"), "-DD", "--seccomp-bpf", "-fytttq", "-s2000", "-e", calls)
     hurried = "import agent.store.writer as w, slopewatch.cli as c; w.SYNC_S /= 30; c.main()"
     with plot.process(*strace, "-o", trace, sys.executable, "-c", hurried) as process:
-        wait_for(lambda: plot.status().level == "green")
+        wait_for(lambda: plot.status().level == "green" and stored(plot))
         assert control.send(plot.data, Command("raise", "patrol", level="yellow")).ok
         plot.keys["fall_after"] = "77m"
         plot.write()
