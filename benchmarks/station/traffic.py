@@ -17,6 +17,7 @@ from firmware_bridge.simulators import SimulatedRelay
 MONTH_DAYS = 31
 RECEIPT_EVERY_MIN = 10
 SETTLE_S = 80  # the start's own messages are over, and the next batch is not yet due
+RECEIPT_S = 2  # for it to arrive and be acknowledged
 _ETH_P_IP = 0x0800
 
 
@@ -58,15 +59,17 @@ def run(cache: Path, work: Path, quick: bool) -> None:
         process.wait_for(lambda: far_end.messages["readings"], "reading")
         time.sleep(SETTLE_S)
         first, earlier = len(sizes), far_end.messages.copy()
+        far_end.send_receipt()
+        time.sleep(RECEIPT_S)
+        receipt = sum(sizes[first:])
         for minute in range(minutes):
             progress(f"Minute {minute + 1} of {minutes}")
-            if minute % RECEIPT_EVERY_MIN == 0:
-                far_end.send_receipt()
-            time.sleep(60)
+            time.sleep(60 - RECEIPT_S * (minute == 0))
         start, stretch, heard = sum(sizes[:first]), sizes[first:], far_end.messages - earlier
     if heard["readings"] < minutes - 1 or heard["result"]:
         raise RuntimeError(f"the station did not work as usual: it sent {dict(heard)}")
-    steady_mb = sum(stretch) / minutes * 24 * 60 * MONTH_DAYS / 1e6
+    each_minute = (sum(stretch) - receipt) / minutes + receipt / RECEIPT_EVERY_MIN
+    steady_mb = each_minute * 24 * 60 * MONTH_DAYS / 1e6
     month_mb = steady_mb + start * MONTH_DAYS / 1e6
     messages = ", ".join(f"{count} `{leaf}`" for leaf, count in heard.most_common())
     table(
@@ -74,12 +77,13 @@ def run(cache: Path, work: Path, quick: bool) -> None:
         "The real job at green and default settings, over TLS with RSA certificates and an MTU of "
         "1,500, with no loss. Whole IPv4 packets are counted, both ways. "
         f"The stretch of {minutes} min held {messages}, and any keep-alives; it is scaled to "
-        f"{MONTH_DAYS} days.",
+        f"{MONTH_DAYS} days, with that receipt counted once every {RECEIPT_EVERY_MIN} min.",
         ["Measure", "Slopewatch", "Target"],
         [
             [f"Measured in {minutes} min", f"{sum(stretch):,} bytes, {len(stretch)} packets", ""],
+            ["Of that, the receipt", f"{receipt:,} bytes", ""],
             [f"Measured from the start until {SETTLE_S} s after", f"{start:,} bytes", ""],
-            ["The stretch scaled, MB", figure(steady_mb), ""],
+            ["Scaled to a month, MB", figure(steady_mb), ""],
             ["With a start each day, MB", figure(month_mb), verdict("under 30", month_mb < 30)],
         ],
     )
