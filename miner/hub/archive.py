@@ -143,8 +143,13 @@ def _cover(
     db: sqlite3.Connection, stream: Stream, run: int, first: int, last: int, now: int
 ) -> bool:
     """Joins a stretch to those that it touches. Returns whether nothing leads up to it."""
-    touching = "FROM hub_stretches WHERE stream = ? AND run = ? AND first <= ? AND last >= ?"
-    where = (stream, run, last + 1, first - 1)
+    of_run = "FROM hub_stretches WHERE stream = ? AND run = ?"
+    # So that a run full of gaps is not scanned from its start each time.
+    (before,) = db.execute(
+        f"SELECT max(first) {of_run} AND first <= ?", (stream, run, first)
+    ).fetchone()
+    touching = f"{of_run} AND first BETWEEN ? AND ? AND last >= ?"
+    where = (stream, run, before or first, last + 1, first - 1)
     low, high = db.execute(f"SELECT min(first), max(last) {touching}", where).fetchone()
     db.execute(f"DELETE {touching}", where)
     db.execute(

@@ -37,6 +37,9 @@ _STARTING = """\
 sensors:
   GP01: {kind: gnss, port: /dev/ttyACM0, baud: 115200}
   RG01: {kind: rain, port: /dev/ttyUSB0, profile: dfrobot-sen0575}
+
+# Without a siren, nothing sounds.
+# siren: {relay: waveshare, port: /dev/ttyUSB0, address: 3}
 """
 
 
@@ -57,9 +60,7 @@ def create_hub(
     which = "archive_username: hub-archive" if broker else "embedded_broker: true"
     text = _HUB_FILE.format(mqtt=json.dumps(mqtt), broker=which) + more
     hub = parse_hub_file(text.encode(), path.absolute())
-    url = urlsplit(hub.mqtt.url)
-    if url.scheme == "mqtt" and not is_loopback(url.hostname or ""):
-        raise BadInput("mqtt:// would send passwords in the clear; use mqtts://")
+    _require_private(hub.mqtt.url)
     authority = ca and ca.read_bytes()
     (hub.folder / "stations").mkdir(parents=True, exist_ok=True)
     if authority:
@@ -98,6 +99,7 @@ def enroll_station(
     text = _rewritten(content.decode("utf-8-sig"), {"station": name, "mqtt": mqtt, "keys": keys})
     if not parse_setup(text.encode(), target, with_model=False).site.wired:
         raise BadInput(f"{site}: no sensor has a `port`, so there is no station to enroll")
+    _require_private(mqtt["url"])
 
     password = secrets.token_urlsafe(24)
     output.mkdir(parents=True, exist_ok=True)
@@ -111,9 +113,16 @@ def enroll_station(
     return folder
 
 
+def _require_private(broker: str) -> None:
+    url = urlsplit(broker)
+    if url.scheme == "mqtt" and not is_loopback(url.hostname or ""):
+        raise BadInput("mqtt:// would send passwords in the clear; use mqtts://")
+
+
 def _rewritten(text: str, ours: dict[str, Any]) -> str:
     """With those sections replaced, and the rest, comments and all, as its writer left it."""
     root = yaml.compose(text, yaml.BaseLoader)
+    assert isinstance(root, yaml.MappingNode)
     if root.flow_style or root.start_mark.column:
         return as_yaml(sections(text.encode(), Path()) | ours)
     lines = text.splitlines(keepends=True)

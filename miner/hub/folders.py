@@ -5,7 +5,7 @@ Its `site.yaml` and `model.json` follow what the station says is in force, so th
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -17,7 +17,7 @@ from agent.document import Document, declarations, suggestion
 from agent.history.settings import FileSettings
 from agent.records import opened
 from agent.site import DATABASE, Site
-from agent.site_file import parse_setup
+from agent.site_file import load_model, parse_setup
 from agent.store import rows
 from miner.hub.hub_file import HubFile
 from miner.saving import save
@@ -123,7 +123,15 @@ def write_site_file(folder: Folder, text: str) -> None:
     site = {"station": folder.name, "data_dir": ".", "sensors": sensors}
     site |= {key: theirs[key] for key in _FOLLOWED if key in theirs}
     site |= {"events": ours["events"]} if "events" in ours else {}
-    site |= {"model": folder.model_file.name} if folder.model_file.exists() else {}
+    # Sensors that the station has only as files are missing here, and so is what needs them.
+    absent = tuple(f"{name}." for name in theirs["sensors"].keys() - sensors.keys())
+    if absent and (rules := Document(text.encode(), folder.site_file).read(Site).rules):
+        usable = (rule for rule in rules if not any(w.startswith(absent) for w in rule.when))
+        site["rules"] = [asdict(rule) | {"when": list(rule.when)} for rule in usable]
+    if folder.model_file.exists():
+        needs = (when for rule in load_model(folder.model_file).rules for when in rule.when)
+        if not any(when.startswith(absent) for when in needs):
+            site["model"] = folder.model_file.name
     content = (_HEADER + as_yaml(site)).encode()
     parse_setup(content, folder.site_file, with_model=False)
     save(folder.site_file, content)

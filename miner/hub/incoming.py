@@ -46,6 +46,9 @@ class Announcement(msgspec.Struct, frozen=True):
     maintenance: tuple[str, ...] = ()
 
 
+News = State | Announcement | bool  # the last is whether the station is online
+
+
 def split_topic(name: str) -> tuple[str, str]:
     """The station and the leaf. Only one spelling of a topic counts as that station's."""
     _, level, leaf = name.split("/")
@@ -53,7 +56,19 @@ def split_topic(name: str) -> tuple[str, str]:
     return (station if topic(station, leaf) == name else ""), leaf
 
 
-def read_state(station: str, payload: bytes) -> State:
+def read_news(station: str, leaf: str, payload: bytes) -> News | None:
+    """What cannot wait for the archive."""
+    if leaf == "state":
+        return _read_state(station, payload)
+    if leaf == "online":
+        return msgspec.json.decode(payload[:100], type=bool)
+    if leaf == "alarm":
+        read_event(station, leaf, payload)
+        return msgspec.json.decode(payload, type=Announcement)
+    return None
+
+
+def _read_state(station: str, payload: bytes) -> State:
     _require(len(payload) <= MAX_STATE_BYTES, f"it is over {MAX_STATE_BYTES:,} bytes")
     state = msgspec.json.decode(payload, type=State)
     _require(state.station == station, "it names another station")

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator
 from hashlib import pbkdf2_hmac, sha256
 from pathlib import Path
 from typing import get_args
+from urllib.parse import urlsplit
 
 from agent.messages import topic
 from agent.remote.signing import Kind
+from agent.uplink import address
 from miner.hub.folders import Folder, enrolled
 from miner.hub.hub_file import HubFile
 from miner.hub.incoming import MAX_BYTES
@@ -19,18 +21,22 @@ HASH_FILE = "broker-password.hash"
 FROM_STATION = ("readings", "alarm", "cap", "result", "event", "state", "online")
 ITERATIONS = 101  # Mosquitto's own; the passwords are random, and too long to search
 
-CONF = f"""\
-# Written by `slopewatch enroll`. It belongs before the listeners, which set up TLS.
+INSTALLED = "/etc/mosquitto/slopewatch"
+
+_CONF = """\
+# Written by `slopewatch enroll`.
 allow_anonymous false
-password_file {{folder}}/passwords
-acl_file {{folder}}/acl
-max_packet_size {MAX_BYTES}
+password_file {folder}/passwords
+acl_file {folder}/acl
+max_packet_size {max_bytes}
 # Room for a whole fleet that comes back at once. What still overflows is sent again.
 max_queued_messages 100000
 max_queued_bytes 200000000
 set_tcp_nodelay true
-# On each listener, so that nobody can throw another client off by taking its id:
-#   use_username_as_clientid true
+
+listener {listener}
+# Or a station could throw another off by taking its client id.
+use_username_as_clientid true
 """
 
 
@@ -47,7 +53,7 @@ def hashed(password: str) -> str:
 
 
 def write_access(hub: HubFile) -> Path:
-    """Writes `passwords` and `acl` for all who are enrolled, and returns their folder."""
+    """For all who are enrolled. Returns the folder of the files."""
     mqtt, folder = hub.mqtt, hub.folder / "mosquitto"
     folder.mkdir(exist_ok=True)
     password = mqtt.password_file.read_text().strip() if mqtt.password_file else mqtt.password
@@ -60,7 +66,13 @@ def write_access(hub: HubFile) -> Path:
         rules += _rules(username(station), topic(station.name, ""), "write", "read")
     save_secret(folder / "passwords", _lines(f"{name}:{each}" for name, each in hashes.items()))
     save(folder / "acl", _lines(rules).encode())
-    save(folder / "slopewatch.conf", CONF.format(folder="/etc/mosquitto/slopewatch").encode())
+    listener = f"{address(mqtt)[1]} 127.0.0.1"  # passwords in the clear stay on this machine
+    if urlsplit(mqtt.url).scheme == "mqtts":
+        listener = (
+            f"{address(mqtt)[1]}\ncertfile {INSTALLED}/broker.pem\nkeyfile {INSTALLED}/broker.key"
+        )
+    conf = _CONF.format(folder=INSTALLED, max_bytes=MAX_BYTES, listener=listener)
+    save(folder / "slopewatch.conf", conf.encode())
     return folder
 
 

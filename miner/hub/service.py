@@ -228,15 +228,8 @@ class Hub:
             return
         while self._inbox.qsize() > MAX_WAITING and not self._stopping.wait(0.01):
             pass
-        news: State | incoming.Announcement | bool | None = None
         try:
-            if leaf == "state":
-                news = incoming.read_state(name, payload)
-            elif leaf == "online":
-                news = msgspec.json.decode(payload[:100], type=bool)
-            elif leaf == "alarm":
-                incoming.read_event(name, leaf, payload)
-                news = msgspec.json.decode(payload, type=incoming.Announcement)
+            news = incoming.read_news(name, leaf, payload)
         except incoming.MALFORMED as error:
             self._soon(self._refused, name, f"A message on `{leaf}` was refused: {error}")
             return
@@ -245,7 +238,7 @@ class Hub:
         if leaf not in ("state", "online"):
             self.archivist.put(folder, leaf, payload, urgent=leaf in ("alarm", "result"))
 
-    def _take(self, folder: Folder, news: State | incoming.Announcement | bool, old: bool) -> None:
+    def _take(self, folder: Folder, news: incoming.News, old: bool) -> None:
         name, now, watch = folder.name, self.clock.wall(), self.watch
         if name not in watch.stations:
             return

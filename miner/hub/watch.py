@@ -67,8 +67,11 @@ class Watch:
 
     def heard(self, name: str, now: int) -> None:
         """Something has come from the station itself, and not from the broker's memory."""
-        if self.stations[name].silent:
-            self._teller.mention(f"{name} is back in contact")
+        seen, news = self.stations[name], f"{name} is back in contact"
+        if seen.silent and RANK[seen.reported] >= RANK["orange"]:
+            self._teller.post(Notice(f"silent {name}", news, news, "unknown", escalated=True))
+        elif seen.silent:
+            self._teller.mention(news)
         self._set(name, heard=now, offline_since=None, silent=False)
 
     def offline(self, name: str, now: int) -> None:
@@ -81,7 +84,7 @@ class Watch:
         seen, time = self.stations[name], parse_time(said.time)
         behind = seen.alarm and (_follows(seen.alarm.id, said.id) or time < seen.alarm.time)
         if abs(now - time) < FRESH and said.id not in seen.told and not behind:
-            alarm = Alarm(said.id, said.level, time, said.reasons, now)
+            alarm = Alarm(said.id, said.level, time, tuple(map(plain, said.reasons[:20])), now)
             self._open(name, alarm, said.maintenance)
 
     def described(self, name: str, state: State, now: int) -> None:
@@ -220,7 +223,7 @@ class Watch:
 
     def _note_faults(self, name: str, now: int) -> None:
         told = self.stations[name].faults
-        present = {f.fault: f.text for f in self.stations[name].present_faults[:MAX_FAULTS]}
+        present = {f.fault[:100]: f.text for f in self.stations[name].present_faults[:MAX_FAULTS]}
         faults = {key: None if key in present else ended or now for key, ended in told.items()}
         for key in present:
             if key not in told and len(faults) < 2 * MAX_FAULTS:

@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import groupby
-from math import isfinite
 
 from agent.status import SensorState
 from rules.times import DAY, HOUR
@@ -50,7 +49,7 @@ def _bars(columns: list[tuple[int, float, float, int]]) -> Chart:
 
 
 def _line(columns: list[tuple[int, float, float, int]], step: int) -> Chart:
-    means = [mean for _, _, mean, _ in columns if isfinite(mean)]
+    means = [mean for _, _, mean, _ in columns]
     low, high = min(means), max(means)
     path, last = [], None
     for n, _, mean, every in columns:

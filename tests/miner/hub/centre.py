@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import threading
 import time
 from contextlib import closing, suppress
@@ -24,7 +25,7 @@ from firmware_bridge.simulators import SimulatedBus, SimulatedRegister, Simulate
 from miner.hub import keys
 from miner.hub.enrolment import create_hub, enroll_station
 from miner.hub.hub_file import load_hub_file
-from miner.hub.mosquitto import write_access
+from miner.hub.mosquitto import INSTALLED, write_access
 from miner.hub.service import Hub
 from rules.readings import Reading
 from rules.times import DAY, SECOND, iso
@@ -96,6 +97,16 @@ def years_of_storms(end):
         time = end - (days - day + 1) * DAY
         yield 7, "R", Reading(time, float(rain[day]), DAY, DAY)
         yield 7, "E", Reading(time, float(moved[day] - moved[days] + 100), DAY)
+
+
+def install_access(hub, folder):
+    """Mosquitto's settings as generated, but held to loopback and to the hub's own folder."""
+    rules = write_access(hub)
+    text = (rules / "slopewatch.conf").read_text().replace(INSTALLED, str(rules))
+    text, listeners = re.subn(r"(?m)^(listener \d+).*", r"\1 127.0.0.1", text)
+    assert listeners == 1
+    (folder / "mosquitto.conf").write_text(f"user root\nlog_dest none\n{text}")
+    return rules
 
 
 def running(centre, *names, **settings):
@@ -193,9 +204,7 @@ class Centre:
         self.key_file = folder / "ada.key"
         authority = trustme.CA()
         authority.cert_pem.write_to_path(folder / "ca.pem")
-        pem = folder / "broker.pem"
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
-        self._tls = f"certfile {pem}\nkeyfile {pem}\nuse_username_as_clientid true\n"
+        self._certificate = authority.issue_cert("127.0.0.1")
         self.broker = Mosquitto(program("mosquitto"), folder)
         self.url = f"mqtts://127.0.0.1:{self.broker.port}"
         stack.callback(self.broker.stop)
@@ -226,12 +235,9 @@ class Centre:
         return slope
 
     def start_broker(self):
-        rules = write_access(self.file)
-        general = (rules / "slopewatch.conf").read_text()
-        (self.folder / "mosquitto.conf").write_text(
-            f"user root\nlog_dest none\n{general.replace('/etc/mosquitto/slopewatch', str(rules))}"
-            f"listener {self.broker.port} 127.0.0.1\n{self._tls}"
-        )
+        rules = install_access(self.file, self.folder)
+        self._certificate.cert_chain_pems[0].write_to_path(rules / "broker.pem")
+        self._certificate.private_key_pem.write_to_path(rules / "broker.key")
         self.broker.start()
 
     def start_hub(self):

@@ -5,16 +5,22 @@ import threading
 from contextlib import ExitStack
 
 import pytest
+from nacl.signing import SigningKey
 
+from agent.commands import Command
 from agent.messages import encode_rows, topic
+from agent.remote.signing import public_key
+from agent.site_file import load_setup
+from agent.status import FaultState
 from agent.store.rows import Row
+from agent.uplink import address, new_client
 from miner.hub import keys, orders
 from miner.hub.enrolment import create_hub, enroll_station
 from miner.hub.service import Hub
 from rules.errors import BadInput
 from rules.model import MinedRule, Model
 from rules.readings import Reading
-from rules.times import DAY, MINUTE
+from rules.times import DAY, HOUR, MINUTE
 from tests.miner.hub.centre import (
     Speaker,
     Webhook,
@@ -186,3 +192,47 @@ def test_the_embedded_broker_serves_a_station_enrolled_while_the_hub_runs(tmp_pa
         assert list((tmp_path / "stations").iterdir()) == []
         enroll_station(file, "north", tmp_path / "north")
         wait_for(lambda: receipts(client) and webhook.about("ORANGE at north"))
+
+
+def test_a_model_and_settings_pass_through_the_embedded_broker(centre):
+    north, key = centre.slope("north"), SigningKey.generate()
+    more = f"notify: {centre.webhook.url}\npage: {{listen: off}}\n"
+    file = create_hub(centre.path, embedded_port=free_port(), more=more)
+    keys.add_operator(file, "ada", public_key(key))
+    enroll_station(file, "north", north.site.parent, north.site)
+    assert centre.stack.enter_context(Hub(file)).listening.wait(30)
+    centre.start(north)
+    assert orders.outcome(orders.send_model(file, "north", MODEL)).outcome == "applied"
+    sent = orders.send_settings(file, "north", north.site.read_text() + "fall_after: 2h\n", key)
+    assert centre.during(lambda: orders.outcome(sent)).outcome == "applied"
+    assert (north.rig.status.model, north.rig.daemon.setup.site.fall_after) == (
+        MODEL.version,
+        2 * HOUR,
+    )
+    stranger = orders.send_command(file, "north", Command("raise", "x"), SigningKey.generate())
+    assert "does not trust its key" in orders.outcome(stranger).summary
+
+
+def test_a_station_cannot_throw_another_off_by_its_client_id(centre):
+    (south,) = running(centre, "south", "north")[:1]
+    mqtt = load_setup(centre.slopes["north"].site).site.mqtt
+    centre.stack.enter_context(Speaker(new_client(mqtt, "south"), *address(mqtt)))
+    south.say("slopewatch/south/state", state("south", "orange"))
+    wait_for(lambda: receipts(south))
+
+
+def test_notices_that_no_channel_took_outlast_a_restart(centre):
+    centre.webhook.answer = lambda _: 503
+    centre.create()
+    centre.enroll("north")
+    centre.start_broker()
+    north, fault = centre.client("north"), FaultState("R", "R does not answer", "2027")
+    with Hub(centre.file) as hub:
+        assert hub.listening.wait(30)
+        north.say("slopewatch/north/state", state("north", "red", faults=(fault,)))
+        wait_for(lambda: hub.stations["north"].faults)
+    centre.webhook.answer = lambda _: 200
+    centre.start_hub()
+    wait_for(lambda: centre.webhook.about("R does not answer") and centre.webhook.about("RED at"))
+    north.say("slopewatch/north/state", state("north", "red", faults=(fault,)))
+    wait_for(lambda: receipts(north))

@@ -2,8 +2,10 @@
 
 import json
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from itertools import count
 
 from miner.hub import orders
@@ -12,6 +14,24 @@ from rules.readings import Reading
 from rules.times import DAY, HOUR, MINUTE, SECOND, iso
 from tests.miner.hub.centre import WET, archived, contents, event, store, years_of_storms
 from tests.rig import free_port, wait_for
+
+
+def caught_up(centre, slope):
+    """After its clock has raced ahead, until the hub has the token that it now expects."""
+    name, lately = slope.rig.status.station, iso(slope.clock.wall() - 15 * MINUTE)
+    slope.rig.advance(2 * SECOND)
+    wait_for(
+        lambda: (said := orders.seen_at(centre.file, name).state).confirmed and said.time > lately
+    )
+
+
+def being_written(database):
+    with closing(sqlite3.connect(database, timeout=0)) as db:
+        try:
+            db.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError:
+            return True
+    return False
 
 
 def test_from_enrolment_through_mining_to_an_alarm_and_remote_commands(centre, cli):
@@ -48,10 +68,10 @@ def test_from_enrolment_through_mining_to_an_alarm_and_remote_commands(centre, c
     notice = wait_for(lambda: centre.webhook.about(f"{level.upper()} at north"))[0]
     assert f"model north {version}" in notice
     centre.until(lambda: north.rig.status.confirmed)
-    centre.until(lambda: orders.seen_at(centre.file, "north").state.confirmed)
+    caught_up(centre, north)
 
-    code, out, _ = cli("ack", hub, "--station", "north", *key)
-    assert (code, out) == (0, f"north: ada acknowledged the {level} alarm\n")
+    done = cli("ack", hub, "--station", "north", *key)
+    assert done == (0, f"north: ada acknowledged the {level} alarm\n", "")
     assert north.rig.status.acknowledged_by == "ada"
     assert cli("raise", hub, "--station", "north", "--note", "cracks in the road", *key)[0] == 0
     assert north.rig.status.level == "red"
@@ -74,18 +94,21 @@ def test_from_enrolment_through_mining_to_an_alarm_and_remote_commands(centre, c
 def test_a_duty_officer_s_night(centre, cli):
     centre.create(offline_after="1s")
     hub, key, told = centre.path, ("--key", centre.key_file), centre.webhook.about
-    north, east, south = (centre.enroll(name, rules=WET) for name in ("north", "east", "south"))
+    north, east, south = (
+        centre.enroll(name, every="1m", rules=WET) for name in ("north", "east", "south")
+    )
     centre.start_broker()
     centre.start_hub()
     for slope in (north, east, south):
         centre.start(slope)
     centre.until(lambda: cli("status", hub, "--fleet")[1].count("GREEN") == 3)
 
-    for _ in range(90):
-        north.rain_mm += 0.3
-        north.rig.advance(10 * SECOND)
+    for _ in range(15):
+        north.rain_mm += 1.8
+        north.rig.advance(MINUTE)
     assert "downpour" in wait_for(lambda: told("ORANGE at north"))[0]
-    centre.until(lambda: orders.seen_at(centre.file, "north").state.confirmed)
+    centre.until(lambda: north.rig.status.confirmed)
+    caught_up(centre, north)
     centre.stop(south)
     wait_for(lambda: told("south is SILENT"))
     lines = wait_for(lambda: "SILENT" in (out := cli("status", hub, "--fleet")[1]) and out)
@@ -162,8 +185,7 @@ def test_a_month_s_outage_a_forgetful_broker_and_a_killed_hub_lose_nothing(centr
     hub = start_hub()
     centre.start(north)
     wait_for(lambda: at_alarm)
-    wait_for(lambda: archived(north.folder))
-    wait_for(lambda: north.folder.database.with_name("station.db-wal").stat().st_size)
+    wait_for(lambda: being_written(north.folder.database))
     hub.send_signal(signal.SIGKILL)
     hub.wait()
     assert at_alarm[0] <= archived(north.folder) < minutes

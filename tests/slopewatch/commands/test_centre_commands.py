@@ -2,13 +2,16 @@
 
 import io
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from agent.document import declarations
 from agent.site_file import load_setup
 from miner.hub import archive, ledger
 from miner.hub.folders import enrolled, follow
-from miner.hub.hub_file import load_hub_file
+from miner.hub.hub_file import HubFile, Page, load_hub_file, parse_hub_file
+from miner.hub.notices import channels_of
 from rules.model import MinedRule, Model
 from tests.miner.hub.centre import event, state
 from tests.rig import free_port
@@ -23,6 +26,8 @@ mqtt:
 sensors:
   E: &wire {kind: displacement, port: /dev/ttyUSB0, register: 0, file: old.csv}
   F: {<<: *wire, address: 2}
+  G: {kind: rain, file: rain.csv}
+rules: [{name: a, level: red, when: G.rain_1h > 9}, {name: b, level: red, when: E.velocity_24h > 9}]
 """
 
 
@@ -71,7 +76,8 @@ def test_a_site_file_keeps_its_comments_and_gains_the_keys(cli, hub, tmp_path):
     assert (site.station, site.mqtt.batch, list(site.keys.operators)) == ("no: 1", 300_000, ["ada"])
     assert all(line in own.read_text() for line in OWN.splitlines() if line[0] == "#")
     copy = load_setup(enrolled(load_hub_file(hub))["no: 1"].site_file).site
-    assert (copy.kinds, copy.sensors["F"].file) == (site.kinds, ())
+    assert (list(copy.kinds), copy.sensors["F"].file) == (["E", "F"], ())
+    assert copy.rules == site.rules[1:]
 
 
 @pytest.mark.parametrize("name", ["..", "../../x", ".hidden", "a/b", "%41", "滑坡 1"])
@@ -155,3 +161,11 @@ def test_promote_refuses_a_model_that_the_station_cannot_compute(cli, hub, tmp_p
 def test_a_stopped_hub_vouches_for_no_station(cli, hub, site):
     code, out, err = cli("status", hub, "--fleet")
     assert (code, out.split()[:2], "not running" in err) == (1, ["UNKNOWN", "north"], True)
+
+
+def test_the_manual_s_hub_file_is_valid_and_its_table_complete(tmp_path):
+    manual = (Path(__file__).parents[3] / "docs" / "fleet.md").read_text()
+    example = manual.partition("```yaml\n")[2].partition("```")[0]
+    assert len(channels_of(parse_hub_file(example.encode(), tmp_path / "hub.yaml"))) == 3
+    for name, field in (declarations(HubFile) | declarations(Page)).items():
+        assert name == "page" or f"| {field.metadata['declaration'].meaning} |" in manual

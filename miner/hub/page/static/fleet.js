@@ -1,11 +1,12 @@
 // Keeps the page current, and says so when it cannot: an old page must not pass for a quiet night.
 const EVERY_MS = 5000;
-const TYPING_MS = 15000;
-let touched = -Infinity;
+// Rows hold still for a moment under a hand, or it could acknowledge the wrong station.
+const HOLD_MS = { input: 15000, focusin: 5000, pointermove: 2000 };
+let heldUntil = 0;
 
-for (const kind of ["input", "pointerdown"]) {
+for (const [kind, hold] of Object.entries(HOLD_MS)) {
   document.addEventListener(kind, (event) => {
-    if (event.target.closest("form")) touched = performance.now();
+    if (event.target.closest?.("form")) heldUntil = Math.max(heldUntil, performance.now() + hold);
   });
 }
 
@@ -17,7 +18,7 @@ async function refresh() {
     if (!response.ok) throw new Error(response.statusText);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     document.title = page.title;
-    if (performance.now() - touched > TYPING_MS) {
+    if (performance.now() >= heldUntil) {
       document.querySelector("main").replaceWith(page.querySelector("main"));
     }
   } catch {
