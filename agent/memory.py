@@ -96,7 +96,7 @@ def remember(setup: Setup) -> Memory:
             with closing(read_store(path)) as db:
                 db.execute(SMALL_CACHE)
                 db.execute("BEGIN")
-                if db.execute("PRAGMA user_version").fetchone()[0]:
+                if rows.get_state(db, "standing") or rows.last_id(db):
                     return _read(db, setup, spare)
     except Exception as error:
         notice = f"{path} could not be read ({error}); earlier history counts as unknown"

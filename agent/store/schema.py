@@ -64,14 +64,18 @@ def open_store(path: Path) -> sqlite3.Connection:
 
 
 def read_store(path: Path) -> sqlite3.Connection:
-    """For reading, also beside a running station."""
+    """For reading, also beside a running station. A file that has no tables yet reads as empty."""
     connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", BUSY_S, uri=True)
     try:
-        _format(connection, path)
+        if _format(connection, path):
+            return connection
     except BaseException:
         connection.close()
         raise
-    return connection
+    connection.close()
+    empty = sqlite3.connect(":memory:", isolation_level=None)
+    migrations.apply(Database(empty, execute_plugins=False))
+    return empty
 
 
 def error_code(error: BaseException) -> int:

@@ -1,8 +1,10 @@
+from contextlib import closing
+
 import pytest
 
 from agent.outbox import Outbox
-from agent.store import writer
-from agent.store.schema import set_aside
+from agent.store import rows, writer
+from agent.store.schema import read_store, set_aside
 from agent.store.spare import SIZE, Spare
 
 
@@ -39,3 +41,9 @@ def test_damage_that_cannot_be_moved_away_is_reported_once(tmp_path, monkeypatch
     for _ in range(3):
         store.turn()
     assert said == ["damage", "store"]
+
+
+def test_a_database_that_is_still_being_created_reads_as_empty(tmp_path):
+    (tmp_path / "station.db").touch()
+    with closing(read_store(tmp_path / "station.db")) as db:
+        assert (rows.rows_after(db, 0, 1), rows.latest_events(db, ["alarm"])) == ([], [])
