@@ -19,6 +19,7 @@ from rules.times import DAY, HOUR, format_duration, roughly
 HORIZON = 3 * DAY
 LANDSLIDES = "landslides"
 NOISE_DEVIATIONS = 4
+DISTINCT = 1.3  # times Medium's speed, for High to count as another state
 COVERED = 0.75  # of a horizon, below which "nothing happened" is not known
 QUIET = 7 * DAY  # before an onset
 
@@ -98,6 +99,8 @@ def set_goal(
         horizon = HORIZON if step <= HORIZON else ceil(1.1 * step / DAY) * DAY
     if sensor is None:
         return Goal(None, step, horizon)
+    if 0.9 * step <= horizon < step:  # 30d is meant to reach the next monthly reading
+        horizon = step
     if horizon < step:
         raise BadInput(
             f"{sensor} is read every {roughly(step)}, so nothing is known within a horizon of "
@@ -116,7 +119,10 @@ def _fast(times: Ints, speeds: Floats, noise: float, gap: int) -> float:
     """Where High begins, or Medium if High came too seldom to learn from. Never creep or noise."""
     creep = max(float(np.median(speeds)), 0) if len(speeds) else 0
     least = max(creep + noise, 1.25 * creep, 0.01)
-    cuts = [rounded(max(cut, least), up=True) for cut in exact_kmeans(speeds).cuts or (least,)]
+    found = exact_kmeans(speeds)
+    # A slope with two speeds still gets three clusters, and one may only halve the faster.
+    alike = len(found.cuts) == 2 and found.centroids[2] < DISTINCT * found.centroids[1]
+    cuts = [rounded(max(cut, least), up=True) for cut in found.cuts[: 2 - alike] or (least,)]
     often = [cut for cut in cuts if len(spells(times[speeds >= cut], gap)[0]) >= MIN_STORMS]
     return max(often or cuts[:1])
 

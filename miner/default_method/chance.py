@@ -9,11 +9,15 @@ from rules.readings import Floats, Ints
 SIGNIFICANCE = 0.02
 
 
-def shifted_p_values(response: Floats, features: Iterable[Floats], slope: Ints) -> Floats:
+def shifted_p_values(
+    response: Floats, features: Iterable[Floats], slope: Ints, near: int
+) -> Floats:
     """For each feature, the share of circular shifts at which some feature does as well.
 
     A shift keeps each series' storms and seasons and breaks only the tie between them. Taking
     the best feature at each shift allows for having tried them all (Westfall and Young).
+    Shifts of up to `near` rows are left out: they show a true cause the rain that is yet to come,
+    and so would count against it.
     """
     rows = len(response)
     spectrum = np.fft.rfft(_centred(response, slope))
@@ -23,6 +27,7 @@ def shifted_p_values(response: Floats, features: Iterable[Floats], slope: Ints) 
         scores = np.round(products / (products.std() or 1), 9)
         best = np.maximum(best, scores)
         found.append(scores[0])
+    best = np.append(best[0], best[near + 1 : rows - near])
     return np.array([np.mean(best >= score) for score in found])
 
 

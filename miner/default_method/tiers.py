@@ -17,7 +17,7 @@ from miner.outcomes import Goal, direction, noise
 from miner.scores import episodes
 from miner.slopes import Slope
 from miner.storms import MIN_STORMS, folds, numbered
-from miner.table import Table, tabulate
+from miner.table import ROWS_PER_HORIZON, Table, tabulate
 from rules.features import Feature
 from rules.model import MinedRule
 from rules.readings import Bools
@@ -41,7 +41,7 @@ def find_rules(slopes: Sequence[Slope], goal: Goal, mapper: Mapper = map) -> Fin
         return replace(found, notes=(note,), clusters=_clusters(table, shown))
 
     trial = Trial(table, goal, storm, list(folds(table.times, table.truth, goal.gap, goal.horizon)))
-    related = _related(table, causes)
+    related = _related(table, causes, goal)
     attributes = _attributes(slopes, table)
     moving = _speed_ladders(table, speeds, goal)
     watch = trial.grow([*related, *attributes], Tier(), 0)
@@ -80,7 +80,7 @@ def _clusters(table: Table, features: Sequence[Feature]) -> dict[Feature, Cluste
     return {f: exact_kmeans(table.value(f)) for f in features if f in table.known}
 
 
-def _related(table: Table, causes: Sequence[Feature]) -> list[Ladder]:
+def _related(table: Table, causes: Sequence[Feature], goal: Goal) -> list[Ladder]:
     """Thresholds for the sensors that lead the movement. Rain counts upwards only.
 
     Rain is tested apart from the levels, so that a dozen piezometers cannot drown it.
@@ -88,9 +88,12 @@ def _related(table: Table, causes: Sequence[Feature]) -> list[Ladder]:
     rain = [(f, 1) for f in causes if f.measure not in ("value", "change")]
     levels = [(f, sign) for f in causes if (f, 1) not in rain for sign in (1, -1)]
     ways = rain + levels
+    near = goal.horizon // max(goal.step, goal.horizon // ROWS_PER_HORIZON)
     chance = np.concatenate(
         [
-            shifted_p_values(table.response, (s * table.value(f) for f, s in family), table.slope)
+            shifted_p_values(
+                table.response, (s * table.value(f) for f, s in family), table.slope, near
+            )
             for family in (rain, levels)
         ]
     )

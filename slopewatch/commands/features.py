@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     setup = load_setup(args.site, args.model) if args.model else in_force(args.site)
     kinds = setup.site.kinds
     classes = setup.model.classes() if setup.model else {}
-    classes = {feature: c for feature, c in classes.items() if feature.sensor in kinds}
+    classes = {feature: classes[feature] for feature in sorted(classes) if feature.sensor in kinds}
     if args.labels and not classes:
         raise BadInput("--labels needs a model with labels; `slopewatch mine` makes one")
     shown = [feature for name, kind in kinds.items() for feature in standard_features(name, kind)]

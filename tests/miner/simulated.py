@@ -6,7 +6,7 @@ import numpy as np
 
 from miner.slopes import Slope
 from rules.readings import Readings
-from rules.times import DAY, iso, parse_time
+from rules.times import DAY, HOUR, iso, parse_time
 
 START = parse_time("2001-01-01")
 
@@ -43,6 +43,23 @@ def planted(seed, days=2200, every=DAY, week_mm=110, **more):
     rain = rainfall(random, days, every)
     soaked = np.roll(trailing(rain, 7 * DAY // every) >= week_mm, 2 * DAY // every)
     return slope(rain, 0.1 + 20 * soaked, random, every, **more)
+
+
+def one_wet_season(seed):
+    """A year of hours with twelve storms in five months. It moves while a week is wet."""
+    random = np.random.default_rng(seed)
+    rain = np.zeros(365 * 24)
+    for start in random.integers(100 * 24, 250 * 24, 12):
+        rain[start : start + 30] += random.exponential(random.uniform(1.5, 6), 30)
+    soaked = trailing(rain, 7 * 24) >= 130
+    return slope(rain.round(1), 0.3 + 25 * soaked, random, HOUR)
+
+
+def monthly(seed, months, related=True):
+    """It moves 3 mm a day in the month after one with 130 mm of rain, or after one at random."""
+    random = np.random.default_rng(seed)
+    rain, other = random.gamma(2, 45, (2, months)).round()
+    return slope(rain, 0.1 + 3 * np.roll((rain if related else other) >= 130, 1), random, 30 * DAY)
 
 
 def unrelated(seed, days=2200):

@@ -186,3 +186,27 @@ def test_folds_split_no_storm_and_keep_a_horizon_between_learning_and_testing(se
 def test_options_that_cannot_work_are_refused(options, words):
     with pytest.raises(BadInput, match=words):
         mine(planted(0, days=100), Options(**options))
+
+
+@pytest.mark.parametrize("seed", [4, 5])
+def test_a_strong_cause_is_found_in_one_wet_season(seed):
+    assert watch(mine(simulated.one_wet_season(seed), TEN).model)
+
+
+def test_five_years_of_months_show_a_strong_cause_and_seldom_a_false_one():
+    options = Options(velocity_mm_per_day=1.5)
+    assert watch(mine(simulated.monthly(0, 60), options).model)
+    false = [watch(mine(simulated.monthly(s, 60, related=False), options).model) for s in range(40)]
+    assert sum(map(bool, false)) <= 2
+
+
+def test_a_horizon_just_short_of_a_step_reaches_the_next_reading():
+    mined = mine(simulated.monthly(0, 40), Options(horizon=28 * DAY))
+    assert mined.model.about["targets"][0]["horizon"] == "30d"
+
+
+def test_fast_lies_between_the_two_speeds_of_a_slope_that_has_only_two():
+    random = np.random.default_rng(0)
+    speed = np.where(np.arange(600) % 30 < 10, random.uniform(17, 23, 600), 0)
+    model = mine(simulated.slope(rainfall(random, 600), speed, random, noise_mm=0.01)).model
+    assert 1 < model.about["targets"][0]["velocity_mm_per_day"] < 17

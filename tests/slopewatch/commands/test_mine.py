@@ -1,5 +1,9 @@
 import json
+import re
+import shlex
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from distributed import LocalCluster
@@ -93,3 +97,18 @@ def test_a_refused_run_leaves_the_old_model(cli, site, monkeypatch, options, wor
     code, out, err = cli("mine", site, "-o", "m.json", *options)
     assert (code, out) == (2, "") and words in err
     assert (site.parent / "m.json").read_text() == "old"
+
+
+def test_the_manual_s_walk_through_gives_the_rule_that_it_shows(cli, data, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[3] / "docs/mining.md").read_text()
+    commands, shown = re.findall(r"```(?:sh)?\n(.*?)```", manual, re.DOTALL)[:2]
+    shutil.copytree(data / "slopes/cleveland_corral", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    for program, *words in map(shlex.split, commands.splitlines()):
+        if program == "slopewatch":
+            words = [each for word in words for each in sorted(Path().glob(word)) or [word]]
+            code, out, err = cli(*words)
+            assert code == 0, err
+    assert shown in out
+    assert load_setup(Path("site.yaml"), Path("model.json")).logic.rules
+    assert all(html.parse(page).xpath("//svg") for page in ("backtest.html", "model.html"))
