@@ -1,11 +1,12 @@
 import logging
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from slopewatch.demo.story import Stalled, tell
+from slopewatch.demo.story import Stalled, Story
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -18,9 +19,9 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     logging.getLogger("slopewatch").addHandler(logging.NullHandler())  # the story says it all
-    with TemporaryDirectory(prefix="slopewatch-demo-") as folder:
+    with TemporaryDirectory(prefix="slopewatch-demo-") as folder, ExitStack() as stack:
         try:
-            tell(Path(folder), partial(print, flush=True))
+            Story(Path(folder), partial(print, flush=True), stack).tell()
         except Stalled as error:
             print(f"slopewatch: the demo failed: {error}", file=sys.stderr)
             return 1

@@ -5,132 +5,155 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from typing import Any
 
-from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
+from nacl.signing import SigningKey
 
 from agent import snapshot
 from agent.clock import FastClock, SystemClock
 from agent.daemon import Daemon
-from agent.messages import decode_rows
+from agent.records import stored_records
+from agent.remote.signing import public_key
 from agent.site_file import load_setup
+from agent.status import State
 from miner.broker import EmbeddedBroker
+from miner.hub import enrolment, keys, orders
+from miner.hub.service import Hub
+from rules.model import MinedRule, Model
 from rules.times import HOUR, MINUTE, moment
 from slopewatch.demo.slope import AZIMUTH, PROFILE, Slope
 
 SPEED = 900
 PATIENCE_S = 45.0
+STATION = "demo"
 
-SITE = """\
-station: demo
+SITE = f"""\
+station: {STATION}
 sensors:
-  DB01: {{kind: gnss, port: gnss, azimuth: {azimuth}, every: 5m}}
-  YL01: {{kind: rain, port: rs485, profile: {profile}, every: 5m}}
-rules:
-  - {{name: wet week, level: yellow, when: [YL01.rain_7d >= 130.6, YL01.rain_24h > 0]}}
-siren: {{relay: waveshare, port: rs485, address: 1, fallback_after: 10m}}
-mqtt: {{url: "{url}", batch: 10m}}
-confirm: broker
+  DB01: {{kind: gnss, port: gnss, azimuth: {AZIMUTH}, every: 5m}}
+  YL01: {{kind: rain, port: rs485, profile: {PROFILE}, every: 5m}}
+siren: {{relay: waveshare, port: rs485, address: 1, fallback_after: 20m}}
 page: {{listen: "127.0.0.1:0"}}
 """
+MODEL = Model(
+    name="example",
+    rules=(MinedRule("wet week", "yellow", ("YL01.rain_7d >= 130.6", "YL01.rain_24h > 0")),),
+)
 
 
 class Stalled(Exception):
     """The station did not do what the story expects of it."""
 
 
-class Office:
-    """An ordinary MQTT subscriber."""
+class Story:
+    def __init__(self, folder: Path, show: Callable[[str], None], stack: ExitStack) -> None:
+        self._show = show
+        self._clock = FastClock(SystemClock().wall(), SPEED)
+        self._notices: list[str] = []
+        self._operator = SigningKey.generate()
+        self._site = folder / "site.yaml"
+        self._site.write_text(SITE)
+        self._start_centre(folder / "hub" / "hub.yaml", stack)
+        self._slope = Slope(self._clock, folder, stack)
+        self._daemon = Daemon(load_setup(self._site), self._clock)
+        loop = threading.Thread(target=self._daemon.run, daemon=True)
+        loop.start()
+        stack.callback(loop.join)
+        stack.callback(self._daemon.stop)
 
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self.listening = threading.Event()
-        self.levels: list[str] = []
-        self.readings: set[int] = set()
-        self._say = say
-        self._client = Client(CallbackAPIVersion.VERSION2, "office")
-        self._client.on_connect = lambda client, *_: client.subscribe("slopewatch/demo/#", 1)
-        self._client.on_subscribe = lambda *_: self.listening.set()
-        self._client.on_message = self._hear
+    def tell(self) -> None:
+        say, until, relay = self._say, self._until, self._slope.relay
+        self._show(f"A real station on a simulated slope. A second is {SPEED // 60} minutes there.")
+        until("the first reading", lambda: self._state().level == "green")
+        self._show(f"Its page is at {self._daemon.page.url if self._daemon.page else 'no address'}")
+        say("GREEN. The hub sends a signed model.")
+        self._answered(orders.send_model(self._hub.file, STATION, MODEL))
+        say("A storm begins. An operator pushes a shorter wait for the siren.")
+        self._slope.start_storm()
+        changed = self._site.read_text().replace("20m", "10m")
+        self._answered(orders.send_settings(self._hub.file, STATION, changed, self._operator))
+        until("yellow", lambda: self._notified("YELLOW"))
 
-    def connect(self, port: int) -> None:
-        self._client.connect("127.0.0.1", port)
-        self._client.loop_start()
+        say("The slope starts to move.")
+        self._slope.start_moving()
+        self._pause(10 * MINUTE)
+        self._broker.stop()
+        say("The broker dies.")
+        until("the siren", lambda: relay.pulses)
+        say("The relay closes: the siren sounds with no network.")
+        until("red", lambda: self._state().level == "red")
+        say(f"RED at the station: {self._state().reasons[0]}")
+        until("the evacuation signal", lambda: any(seconds > 30 for *_, seconds in relay.pulses))
 
-    def disconnect(self) -> None:
-        self.listening.clear()
-        self._client.disconnect()
-        self._client.loop_stop()
+        self._pause(HOUR)
+        waiting, taken = self._state().unsent, _count(self._daemon.setup.site.database)
+        say(f"The broker returns. {waiting} readings wait in the station's database.")
+        self._broker.start()
+        until("the red alarm", lambda: self._notified("RED"))
+        until("the backlog", lambda: _count(self._hub.folders[STATION].database) >= taken)
+        say("The backlog is in the hub's archive. Red stays until a person clears it.")
 
-    def _hear(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
-        if message.topic.endswith("/readings"):
-            self.readings.update(row.seq for row in decode_rows(bytes(message.payload)))
-        elif message.topic.endswith("/alarm"):
-            alarm = json.loads(message.payload)
-            why = "".join(f": {reason}" for reason in alarm["reasons"][:1])
-            self._say(f"  MQTT alarm of {alarm['time'][11:16]}, {alarm['level'].upper()}{why}")
-            self.levels.append(alarm["level"])
+    def _start_centre(self, hub_file: Path, stack: ExitStack) -> None:
+        # The hub would ask again for what this broker loses, but not within the story's time.
+        self._broker = EmbeddedBroker(
+            admits=lambda name: name != f"slopewatch-{STATION}" or self._hub.listening.is_set()
+        )
+        self._broker.start()
+        stack.callback(self._broker.stop)
+        more = f"notify: {_webhook(self._notice, stack)}\npage: {{listen: off}}\n"
+        file = enrolment.create_hub(hub_file, self._broker.url, more=more)
+        keys.add_operator(file, "operator", public_key(self._operator))
+        enrolment.enroll_station(file, STATION, self._site.parent, self._site)
+        self._hub = stack.enter_context(Hub(file))
+        self._until("the hub", self._hub.listening.is_set)
 
+    def _notice(self, title: str, text: str) -> None:
+        if any(level in title for level in ("YELLOW", "ORANGE", "RED")):
+            self._say(f"  To the duty officer: {title}. {text.splitlines()[0]}")
+            self._notices.append(title)
 
-def tell(folder: Path, show: Callable[[str], None]) -> None:
-    clock = FastClock(SystemClock().wall(), SPEED)
+    def _notified(self, level: str) -> bool:
+        return any(level in title for title in self._notices)
 
-    def say(line: str) -> None:
-        show(f"{moment(clock.wall()):%H:%M}  {line}")
+    def _answered(self, sent: orders.Sent) -> None:
+        result = orders.outcome(sent, PATIENCE_S)
+        if result is None or result.outcome != "applied":
+            raise Stalled(result.summary if result else f"no answer to the {sent.kind}")
+        self._say(f"  The station answers: {result.summary}")
 
-    def until(what: str, happened: Callable[[], object]) -> None:
+    def _state(self) -> State:
+        return self._daemon.ask(snapshot.state)
+
+    def _say(self, line: str) -> None:
+        self._show(f"{moment(self._clock.wall()):%H:%M}  {line}")
+
+    def _pause(self, duration: int) -> None:
+        time.sleep(self._clock.seconds(duration))
+
+    def _until(self, what: str, happened: Callable[[], object]) -> None:
         deadline = time.monotonic() + PATIENCE_S
         while not happened():
             if time.monotonic() > deadline:
                 raise Stalled(f"waited {PATIENCE_S:.0f} s for {what}")
             time.sleep(0.05)
 
-    with ExitStack() as stack:
-        office = Office(say)
-        # This broker keeps no messages for absent subscribers, so the office goes in first.
-        broker = EmbeddedBroker(admits=lambda name: name == "office" or office.listening.is_set())
-        broker.start()
-        stack.callback(broker.stop)
-        office.connect(broker.port)
-        stack.callback(office.disconnect)
-        slope = Slope(clock, folder, stack)
-        site = folder / "site.yaml"
-        site.write_text(SITE.format(azimuth=AZIMUTH, profile=PROFILE, url=broker.url))
-        daemon = Daemon(load_setup(site), clock)
-        loop = threading.Thread(target=daemon.run, daemon=True)
-        loop.start()
-        stack.callback(loop.join)
-        stack.callback(daemon.stop)
 
-        show(
-            f"A real station on a simulated slope. One second here is {SPEED // 60} minutes there."
-        )
-        until("the first reading", lambda: "green" in office.levels)
-        show(f"Its page is at {daemon.page.url if daemon.page else 'no address'}")
-        time.sleep(clock.seconds(HOUR))
-        say("A storm begins.")
-        slope.start_storm()
-        until("yellow", lambda: "yellow" in office.levels)
-        say("The slope starts to move.")
-        slope.start_moving()
-        time.sleep(clock.seconds(10 * MINUTE))
-        office.disconnect()
-        broker.stop()
-        say("The broker dies.")
-        until("the siren", lambda: slope.relay.pulses)
-        say("The relay closes: the siren sounds with no network.")
-        until("red", lambda: daemon.ask(snapshot.state).level == "red")
-        say(f"RED at the station: {daemon.ask(snapshot.state).reasons[0]}")
-        until("the evacuation signal", lambda: any(p[2] > 30 for p in slope.relay.pulses))
-        time.sleep(clock.seconds(HOUR))
-        waiting = daemon.ask(snapshot.state).unsent
-        stored = daemon.ask(lambda station: station.outside.outbox.sent) + waiting
-        say(f"The broker returns. {waiting} readings wait in the station's database.")
-        broker.start()
-        office.connect(broker.port)
-        until("the red alarm", lambda: "red" in office.levels)
-        until(
-            "the backlog", lambda: office.readings.issuperset(range(stored - waiting + 1, stored))
-        )
-        say("The backlog has arrived, after the alarm. Red stays until a person clears it.")
+def _count(database: Path) -> int:
+    return sum(map(len, stored_records(database, ["DB01", "YL01"]).readings.values()))
+
+
+def _webhook(notice: Callable[[str, str], None], stack: ExitStack) -> str:
+    """Stands in for the duty officer's phone. Returns its Apprise URL."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            posted = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            notice(posted["title"], posted["message"])
+            self.send_response_only(200)
+            self.end_headers()
+
+    server = stack.enter_context(HTTPServer(("127.0.0.1", 0), Handler))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    stack.callback(server.shutdown)
+    return f"json://127.0.0.1:{server.server_port}"

@@ -95,7 +95,7 @@ mqtt: {{url: "{broker.url}", batch: 0s}}
     assert parse_time(red["time"]) - times[0] < DAY / 2
     assert subscriber.levels()[-1] == "red"
     # Unit 1, function 5, the timed pulse of channel 0, 600 tenths of a second, and its CRC.
-    assert bytes.fromhex("01 05 02 00 02 58 cd 28") in relay.frames
+    assert bytes.fromhex("01 05 02 00 02 58 cc e8") in relay.frames
 
 
 @pytest.mark.parametrize(
