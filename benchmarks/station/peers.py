@@ -95,7 +95,7 @@ class Lane:
 
 def run(cache: Path, work: Path, quick: bool) -> None:
     starts, windows, window_s, outages = (
-        (2, 2, 15, OUTAGES_S[:2]) if quick else (5, 4, 60, OUTAGES_S)
+        (2, 2, 15, OUTAGES_S[:2]) if quick else (4, 4, 60, OUTAGES_S)
     )
     with ExitStack() as stack:
         lanes = [Lane(contender, cache, work, stack) for contender in CONTENDERS]

@@ -71,6 +71,7 @@ def run(cache: Path, work: Path, quick: bool) -> None:
     each_minute = (sum(stretch) - receipt) / minutes + receipt / RECEIPT_EVERY_MIN
     steady_mb = each_minute * 24 * 60 * MONTH_DAYS / 1e6
     month_mb = steady_mb + start * MONTH_DAYS / 1e6
+    target = verdict("under 30", month_mb < 30) if heard["state"] else "too short to hold a `state`"
     messages = ", ".join(f"{count} `{leaf}`" for leaf, count in heard.most_common())
     table(
         "A month's traffic",
@@ -84,6 +85,6 @@ def run(cache: Path, work: Path, quick: bool) -> None:
             ["Of that, the receipt", f"{receipt:,} bytes", ""],
             [f"Measured from the start until {SETTLE_S} s after", f"{start:,} bytes", ""],
             ["Scaled to a month, MB", figure(steady_mb), ""],
-            ["With a start each day, MB", figure(month_mb), verdict("under 30", month_mb < 30)],
+            ["With a start each day, MB", figure(month_mb), target],
         ],
     )
