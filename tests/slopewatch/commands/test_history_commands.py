@@ -194,7 +194,7 @@ def test_a_synced_model_is_used_unless_another_is_given(cli, site, model):
     write_ledger(site.parent, Ledger(model=load_model(model)))
     assert "soaked" in cli("replay", site)[1]
     assert "RG.rain_5h" in cli("features", site)[1]
-    model.write_bytes(Model(name="empty").encode())
+    model.write_bytes(Model(name="empty", rules=()).encode())
     assert "soaked" not in cli("replay", site, "--model", model)[1]
 
 
