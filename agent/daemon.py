@@ -29,6 +29,7 @@ from agent.ports import News, Order, PortThread, Pressed, Received, Trouble
 from agent.remote.inbound import Inbound
 from agent.remote.ledger import in_force
 from agent.remote.signing import Kind
+from agent.seeding import seed
 from agent.site_file import Setup
 from agent.station import Outside, Station
 from agent.status import Status
@@ -214,6 +215,7 @@ class Daemon:
         except OSError as error:  # a card gone read-only must not stop the siren
             self.report("control", f"{site.data_dir}: {error.strerror}; no command can arrive")
         memory = remember(self.setup)
+        seed(self.setup, memory, self._clock.wall())
         run = secrets.randbits(48)
         outbox = Outbox(memory.sent, memory.unsent_alarms)
         self._writer = Writer(site.database, run, outbox, self.report, self._clock)

@@ -64,7 +64,9 @@ class Sensor(Wired, FileSettings):
         "The unit of its values after `scale`: mm, cm, m, in or ft for rain and displacement, "
         "any word for a level.",
     )
-    scale: float | None = setting(None, "Multiplies a register or a column. Default: 1.")
+    scale: float | None = setting(
+        None, "Multiplies the register or, with no `port`, the column. Default: 1."
+    )
     every: int | None = duration(
         None,
         "The time between readings at green. Default: 10s for displacement, otherwise 1m.",

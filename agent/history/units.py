@@ -8,7 +8,7 @@ from rules.errors import BadInput
 
 def factor(sensor: Sensor, table: Table, column: int, *, coordinate: bool = False) -> float:
     """Levels keep their own unit. A plain name, with no sign of any unit, is in millimetres."""
-    scale = sensor.scale or 1.0
+    scale = 1.0 if sensor.port else sensor.scale or 1.0  # with a port, it is the register's
     if sensor.kind in ("level", "power"):
         return scale
     name = table.names[column]
@@ -17,7 +17,7 @@ def factor(sensor: Sensor, table: Table, column: int, *, coordinate: bool = Fals
         raise BadInput(f"{place} is a velocity; set `column` to a displacement")
     if sensor.mm_per_tip and not written and not (sensor.unit and sensor.port):
         return sensor.mm_per_tip * scale
-    if sensor.unit:
+    if sensor.unit and not (written and sensor.port):
         if written and written != sensor.unit.lower() and sensor.scale is None:
             raise BadInput(
                 f"{place} is in {written}, but `unit` is {sensor.unit}; "

@@ -14,11 +14,11 @@ timezone: UTC                # for files with no zone, and for display
 
 sensors:
   # A receiver. `azimuth` is the slide direction, in degrees from north.
-  GP01: {kind: gnss, port: /dev/ttyACM0, baud: 115200}
+  GP01: {kind: gnss, port: /dev/serial/by-id/YOUR-RECEIVER, baud: 115200}
   # A rain gauge on Modbus.
-  RG01: {kind: rain, port: /dev/ttyUSB0, profile: dfrobot-sen0575}
+  RG01: {kind: rain, port: /dev/serial/by-id/YOUR-ADAPTER, profile: dfrobot-sen0575}
   # Any other Modbus sensor.
-  # PZ01: {kind: level, port: /dev/ttyUSB0, address: 2, register: 0, scale: 0.01, unit: m}
+  # PZ01: {kind: level, port: "tcp://HOST:502", address: 2, register: 0, scale: 0.01, unit: m}
   # History in files. `slopewatch init FILE...` writes such lines for you.
   # EX01: {kind: displacement, file: "logs/*.csv", column: Extension, unit: cm}
 
@@ -29,7 +29,7 @@ sensors:
 #   - {name: wet week, level: yellow, when: [RG01.rain_7d >= 130, RG01.rain_24h > 0]}
 
 # Without a siren, nothing sounds.
-# siren: {relay: waveshare, port: /dev/ttyUSB0, address: 3}
+# siren: {relay: waveshare, port: /dev/serial/by-id/YOUR-ADAPTER, address: 3}
 
 # mqtt: {url: "mqtts://broker.example:8883"}
 """
