@@ -64,7 +64,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        return _dispatch(words)
+        args = parse(words)
+        return int(args.run(args))
     except BadInput as error:
         return _refuse(str(error))
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
@@ -84,7 +85,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _dispatch(words: list[str]) -> int:
+def parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="slopewatch", description="A landslide early-warning station."
     )
@@ -99,11 +100,10 @@ def _dispatch(words: list[str]) -> int:
     args = parser.parse_args(words)
     if args.version:
         print("slopewatch", import_module("importlib.metadata").version("slopewatch"))
-        return 0
+        parser.exit()
     if args.command is None:
-        parser.print_help(sys.stderr)
-        return 2
-    return int(args.run(args))
+        parser.exit(2, parser.format_help())
+    return args
 
 
 def _refuse(message: str) -> int:
