@@ -1,9 +1,7 @@
-"""The database's format. A change to it is a new migration at the end of this file."""
+"""Opens the database, at the format that `migrations` leads to."""
 
 import sqlite3
 from pathlib import Path
-
-from sqlite_utils import Database, Migrations
 
 from rules.errors import BadInput
 
@@ -11,38 +9,6 @@ FORMAT = 1
 BUSY_S = 5.0
 DAMAGED_KEPT = 2
 SMALL_CACHE = "PRAGMA cache_size = -256"  # KiB; a station only appends, and reads in order
-
-migrations = Migrations("slopewatch")
-
-
-@migrations()
-def format_1(db: Database) -> None:
-    # `run` is drawn at each start. With `seq` it names a row for good, whatever the clock did.
-    # Readings have no index: one would double what the card must write for each of them.
-    db.execute(
-        """CREATE TABLE readings (
-            id INTEGER PRIMARY KEY, run INTEGER NOT NULL, seq INTEGER NOT NULL,
-            sensor TEXT NOT NULL, time INTEGER NOT NULL, value REAL, every INTEGER NOT NULL,
-            span INTEGER NOT NULL, flags INTEGER NOT NULL, detail TEXT NOT NULL)"""
-    )
-    db.execute(
-        """CREATE TABLE events (
-            id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, seq INTEGER NOT NULL,
-            time INTEGER NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
-            sent INTEGER NOT NULL DEFAULT 0, UNIQUE (run, seq))"""
-    )
-    db.execute("CREATE INDEX events_by_kind ON events (kind, time)")
-    db.execute("CREATE INDEX unsent_events ON events (id) WHERE NOT sent")
-    db.execute("CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL)")
-    # A station's readings and events by the hour of running time in which they were stored.
-    db.execute(
-        """CREATE TABLE stretches (
-            ended INTEGER PRIMARY KEY, after_reading INTEGER NOT NULL,
-            last_reading INTEGER NOT NULL, after_event INTEGER NOT NULL,
-            last_event INTEGER NOT NULL, kept INTEGER NOT NULL)"""
-    )
-    db.execute("CREATE INDEX routine_stretches ON stretches (ended) WHERE NOT kept")
-    db.execute("PRAGMA user_version = 1")
 
 
 def open_store(path: Path) -> sqlite3.Connection:
@@ -54,7 +20,7 @@ def open_store(path: Path) -> sqlite3.Connection:
             connection.execute("PRAGMA page_size = 1024")  # each commit writes a whole page
             connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
             connection.execute("PRAGMA journal_mode = WAL")
-            migrations.apply(Database(connection, execute_plugins=False))
+            _migrate(connection)
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA journal_size_limit = 4000000")
     except BaseException:
@@ -74,7 +40,7 @@ def read_store(path: Path) -> sqlite3.Connection:
         raise
     connection.close()
     empty = sqlite3.connect(":memory:", isolation_level=None)
-    migrations.apply(Database(empty, execute_plugins=False))
+    _migrate(empty)
     return empty
 
 
@@ -98,6 +64,12 @@ def set_aside(path: Path) -> Path:
         if (part := path.with_name(path.name + suffix)).exists():
             part.rename(aside.with_name(aside.name + suffix))
     return aside
+
+
+def _migrate(connection: sqlite3.Connection) -> None:
+    from agent.store.migrations import migrate  # sqlite-utils takes 4 MiB
+
+    migrate(connection)
 
 
 def _format(connection: sqlite3.Connection, path: Path) -> int:
