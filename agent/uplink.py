@@ -46,6 +46,11 @@ class BoundedClient(Client):
             raise Oversized(f"a message of {bufsize:,} bytes is over the limit of {MAX_BYTES:,}")
         return super()._sock_recv(bufsize)
 
+    def _sock_send(self, buf: bytes | bytearray) -> int:
+        # paho does not count what it publishes as activity, and so pings a busy link: 5 MB a month.
+        self._last_msg_out = time.monotonic()
+        return super()._sock_send(buf)
+
 
 class Listener(Protocol):
     """Hears from the uplink, in the uplink's thread."""
