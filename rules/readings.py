@@ -80,14 +80,16 @@ class Readings:
     def concat(cls, parts: Sequence["Readings"]) -> Self:
         if not parts:
             return cls.from_rows([])
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(np.concatenate(column) for column in columns))
+        columns = zip(*[vars(part).values() for part in parts], strict=True)
+        return cls(*map(np.concatenate, columns))
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: slice | Bools | Ints) -> "Readings":
-        return Readings(*(column[rows] for column in vars(self).values()))
+        return Readings(
+            self.time[rows], self.value[rows], self.every[rows], self.span[rows], self.flags[rows]
+        )
 
 
 def overdue(time: Ints, every: Ints) -> Ints:

@@ -6,6 +6,7 @@ is held instead: the next ones confirm it by staying out there, or refute it by 
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 
@@ -71,15 +72,12 @@ def screen(kind: Kind, readings: Readings) -> Screened:
     calm = Screened(np.zeros(count, np.int64), readings.time, position, np.zeros(count))
     if kind == "rain" or not count:
         return calm
-    jump = np.concatenate(
-        [
-            _jumps(kind, readings[max(start - LOOK_BACK, 0) : start + CHUNK])[
-                min(start, LOOK_BACK) :
-            ]
-            for start in range(0, count, CHUNK)
-        ]
-    )
-    if not jump.any():
+    jump = np.empty(count)
+    for first in range(0, count, CHUNK):
+        rows = slice(max(first - LOOK_BACK, 0), first + CHUNK)
+        jumps = _jumps(kind, readings.time[rows], readings.value[rows])
+        jump[first : first + CHUNK] = jumps[first - rows.start :]
+    if not np.count_nonzero(jump):
         return calm
     side = np.sign(jump)
     starts = np.flatnonzero(np.diff(side, prepend=2))
@@ -112,24 +110,36 @@ def qualities(kind: Kind, readings: Readings) -> Ints:
     return quality
 
 
-def _jumps(kind: Kind, readings: Readings) -> Floats:
+def _jumps(kind: Kind, time: Ints, value: Floats) -> Floats:
     """Each reading's distance from its baseline if that is suspect, otherwise 0."""
     fixed, daily = _ALLOWANCE[kind]
-    difference = readings.value - _quantile_before(readings.value, BASELINE, 0.5)
+    difference = value - _quantile_before(value, BASELINE, 0.5)
     size = np.abs(difference)
-    if not (size > fixed).any():
+    if not np.count_nonzero(size > fixed):
         return np.zeros(len(size))
-    scatter = np.full(len(size), np.inf)
-    scatter[BASELINE:] = _quantile_before(size[1:], SCATTER, 0.75)[BASELINE - 1 :]
-    days = np.maximum(np.diff(readings.time, prepend=readings.time[0]), 0) / DAY
-    return np.where(size > TOLERANCE * scatter + fixed + daily * days, difference, 0.0)
+    allowed = np.empty(len(size))
+    allowed[:BASELINE] = np.inf
+    scatter = _quantile_before(size[1:], SCATTER, 0.75)[BASELINE - 1 :]
+    days = np.maximum(time[BASELINE:] - time[BASELINE - 1 : -1], 0) / DAY
+    allowed[BASELINE:] = TOLERANCE * scatter + fixed + daily * days
+    return np.where(size > allowed, difference, 0.0)
 
 
 def _quantile_before(values: Floats, count: int, share: float) -> Floats:
     """For each value, that quantile of up to `count` values before it; NaN for the first."""
-    position = np.arange(len(values))
-    padded = np.concatenate([np.full(count, np.nan), values])
-    windows = padded[position[:, None] + np.arange(count)]
+    lay_out = _usual_windows if len(values) <= LOOK_BACK + 1 else _windows
+    padding, places, picked = lay_out(len(values), count, share)
+    windows = np.concatenate([padding, values])[places]
     windows.sort()  # NaN sorts last
-    quantile: Floats = windows[position, (np.minimum(position, count) * share).astype(np.int64)]
+    quantile: Floats = windows.take(picked)
     return quantile
+
+
+def _windows(length: int, count: int, share: float) -> tuple[Floats, Ints, Ints]:
+    """What goes before the values, each window's places, and its quantile's once it is sorted."""
+    position = np.arange(length)
+    picked = position * count + (np.minimum(position, count) * share).astype(np.int64)
+    return np.full(count, np.nan), position[:, None] + np.arange(count), picked
+
+
+_usual_windows = lru_cache(maxsize=4)(_windows)  # a live sensor asks for the same every time

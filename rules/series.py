@@ -100,7 +100,7 @@ class Series:
 
     def thin(self) -> None:
         """Forget rows that no window ending at or after the last row can need."""
-        if len(self) < self._thinned + 1000:
+        if len(self) < self._thinned + min(self._thinned // 4 + 64, 1000):
             return
         keep = _needed(self.at) | _needed(self.time)
         keep[-RECENT:] = True
@@ -175,14 +175,17 @@ class Series:
 
 def _lurches(time: Ints, micros: Ints, every: Ints) -> Ints:
     """For each value after the first RECENT, the size of the change before it if that lurched."""
-    change = np.diff(micros)
+    change = micros[1:] - micros[:-1]
     judged, following = change[RECENT - 2 : -1], change[RECENT - 1 :]
-    size = np.abs(judged)
+    size: Ints = np.abs(judged)
     size *= (size > LURCH_MM * MICRO) & (LURCH_RATIO * following * np.sign(judged) < size)
-    if len(large := np.flatnonzero(size)):
-        usual = np.median(np.abs(change[large[:, None] + np.arange(RECENT - 2)]), axis=1)
+    if len(large := size.nonzero()[0]):
+        before = np.abs(change[large[:, None] + np.arange(RECENT - 2)])
+        before.sort()
+        usual = before[:, (RECENT - 2) // 2]  # the median, as RECENT is odd
         size[large] *= size[large] > LURCH_MM * MICRO + LURCH_RATIO * usual
-        size *= np.diff(time)[RECENT - 2 : -1] <= RECENT * every  # nothing is abrupt over a gap
+        gap = time[RECENT - 1 : -1] - time[RECENT - 2 : -2]
+        size *= gap <= RECENT * every  # nothing is abrupt over a gap
     return size
 
 
