@@ -4,12 +4,12 @@ import fcntl
 import logging
 import os
 import secrets
-import socket
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
+from importlib import import_module
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
@@ -25,7 +25,8 @@ from agent.memory import remember, retention_policy
 from agent.outbox import Outbox
 from agent.page.server import PageServer
 from agent.page.texts import load_texts
-from agent.ports import News, Order, PortThread, Pressed, Received, Trouble
+from agent.port_threads import PortThreads
+from agent.ports import News, Pressed, Received, Trouble
 from agent.remote.inbound import Inbound
 from agent.remote.ledger import in_force
 from agent.remote.signing import Kind
@@ -35,8 +36,8 @@ from agent.station import Outside, Station
 from agent.status import Status
 from agent.store.rows import Event
 from agent.store.writer import Writer
+from agent.systemd import notify
 from agent.uplink import Uplink
-from agent.wiring import Wiring
 from rules.errors import BadInput
 from rules.times import MINUTE, SECOND
 
@@ -46,36 +47,6 @@ STATE_EVERY = 15 * MINUTE
 STATE_CALM = 2 * SECOND
 
 Result = TypeVar("Result")
-
-
-class PortThreads:
-    def __init__(self, post: Callable[[News], None]) -> None:
-        self._post = post
-        self._threads: dict[str, PortThread] = {}
-
-    def rewire(self, wiring: Wiring) -> None:
-        """A port whose devices have not changed stays open."""
-        old, self._threads = self._threads, {}
-        for path, thread in old.items():
-            if wiring.get(path) == thread.port:
-                self._threads[path] = thread
-            else:
-                thread.stop()
-        for path in wiring.keys() - self._threads.keys():
-            self._threads[path] = PortThread(wiring[path], self._post)
-            self._threads[path].start(after=old.get(path))
-
-    def poll(self, port: str, sensors: tuple[str, ...]) -> None:
-        self._threads[port].poll(sensors)
-
-    def order(self, port: str, output: str, order: Order) -> None:
-        self._threads[port].order(output, order)
-
-    def stop(self, timeout: float) -> None:
-        threads, deadline = list(self._threads.values()), time.monotonic() + timeout
-        self.rewire({})
-        for thread in threads:
-            thread.join(deadline - time.monotonic())
 
 
 class Daemon:
@@ -151,7 +122,7 @@ class Daemon:
     def run(self) -> None:
         with ExitStack() as stack:
             self._start(stack)
-            _notify("READY=1")
+            notify("READY=1")
             sleep_s = 0.0
             while not self._stopping:
                 try:
@@ -159,7 +130,7 @@ class Daemon:
                 except Empty:
                     item = None
                 sleep_s = min(self._clock.seconds(self._turn(item)), LONGEST_SLEEP_S)
-            _notify("STOPPING=1")
+            notify("STOPPING=1")
 
     def _turn(self, item: News | Callable[[], object] | None) -> int:
         station = self.station
@@ -177,7 +148,7 @@ class Daemon:
         sleep = station.finish()
         if time.monotonic() - self._fed_at > 1:
             self._fed_at = time.monotonic()
-            _notify("WATCHDOG=1")
+            notify("WATCHDOG=1")
         with station.guarded():
             return min(sleep, self._show_state())
         return sleep
@@ -215,6 +186,8 @@ class Daemon:
         except OSError as error:  # a card gone read-only must not stop the siren
             self.report("control", f"{site.data_dir}: {error.strerror}; no command can arrive")
         memory = remember(self.setup)
+        if not memory.tracks:  # now, so that a new database is not left empty while this loads
+            import_module("agent.store.migrations")
         seed(self.setup, memory, self._clock.wall())
         run = secrets.randbits(48)
         outbox = Outbox(memory.sent, memory.unsent_alarms)
@@ -299,11 +272,3 @@ class Daemon:
         answer = self.ask(lambda station: acts.carry_out(station, command))
         self._writer.flush(timeout=3)  # whoever is told "done" may pull the plug
         return answer
-
-
-def _notify(message: str) -> None:
-    """Tells systemd, if it is listening: see sd_notify(3)."""
-    if address := os.environ.get("NOTIFY_SOCKET"):
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sock, suppress(OSError):
-            target = "\0" + address[1:] if address[0] == "@" else address
-            sock.sendto(message.encode(), socket.MSG_DONTWAIT, target)

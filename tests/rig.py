@@ -96,6 +96,7 @@ class Rig:
             later = due is None or due > station.ticks
             return resting and not asked and later and self.daemon._inbox.empty()
 
+        self.daemon.ask(lambda _: None)  # a whole turn at this time, so that its orders are out
         wait_for(lambda: self.daemon.ask(idle))
 
     def advance(self, duration, each=None):

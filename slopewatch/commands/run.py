@@ -1,6 +1,5 @@
 import logging
 import signal
-import sys
 import threading
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -9,6 +8,7 @@ from agent.daemon import Daemon
 from agent.last_good import last_good
 from agent.remote.ledger import in_force
 from agent.site_file import cautions
+from agent.systemd import log_in_background
 from rules.errors import BadInput
 
 
@@ -23,8 +23,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    form = "%(asctime)s %(message)s" if sys.stderr.isatty() else "%(message)s"
-    logging.basicConfig(level=logging.INFO, format=form, datefmt="%H:%M:%S")
+    log_in_background()
     try:
         setup, fault = in_force(args.site), None
     except (BadInput, OSError) as error:

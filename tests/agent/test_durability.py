@@ -115,3 +115,16 @@ def test_commands_reach_the_station_and_the_incident_report_names_who_gave_them(
     later = cli("incident", site, "--from", "2100-01-01", "--to", "2100-01-02", "--json")[1]
     settings, alarm = map(json.loads, later.splitlines())
     assert ("> 60" in settings["content"], alarm["level"]) == (True, "green")
+
+
+def test_a_log_that_nobody_reads_does_not_hold_the_siren_up(slope, cli):
+    command = [sys.executable, "-m", "slopewatch", "run", slope.site]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        try:
+            wait_for(lambda: level(cli, slope.site) == "green")
+            for _ in range(80):  # more than a pipe holds
+                assert cli("raise", slope.site, "--level", "yellow", "--note", "x" * 1000)[0] == 0
+            slope.water = 99
+            wait_for(lambda: slope.relay.pulses)
+        finally:
+            process.kill()

@@ -20,12 +20,12 @@ def test_a_new_station_knows_the_rain_in_its_files_and_needs_them_only_once(site
     rig = Rig(site)
     with rig:
         assert rig.status.level == "yellow"
-        assert rig.status.features["R.rain_30d"].value == 719 * 0.5
+        assert rig.status.features["R.rain_30d"].value == 718 * 0.5  # from a whole hour on
         rig.daemon.station.stop = lambda: None
     (site.parent / "rain.csv").unlink()
     rig.clock.elapsed += MINUTE
     with rig:
-        assert (rig.status.features["R.rain_30d"].value, rig.faults) == (719 * 0.5, {})
+        assert (rig.status.features["R.rain_30d"].value, rig.faults) == (718 * 0.5, {})
 
 
 def test_files_that_cannot_be_read_are_a_fault_and_the_station_runs(site):
