@@ -1,8 +1,8 @@
 """Scores the default movement criteria, with no model, and prints Markdown.
 
-    python benchmarks/alarms.py [rest] [collapse] [public] [cost] [--seed N] [--count N]
+    python benchmarks/alarms.py [rest] [wander] [collapse] [public] [cost] [--seed N] [--count N]
 
-`rest` and `collapse` are simulated (tests/slopes.py); `public` needs the records in --data.
+The first three are simulated (tests/slopes.py); `public` needs the records in --data.
 """
 
 import argparse
@@ -16,10 +16,10 @@ import numpy as np
 from rules.levels import HOLDS, RANK
 from rules.movement import Criteria, assess
 from rules.pipeline import Logic, Pipeline, batches, replay
-from rules.times import DAY, NEVER, SECOND, iso, moment, parse_time, roughly
+from rules.times import DAY, MINUTE, NEVER, SECOND, iso, moment, parse_time, roughly
 from rules.track import Track
 from tests import sites
-from tests.slopes import GNSS, INSTRUMENTS, YEAR, assessed, at_rest, collapse, holding
+from tests.slopes import GNSS, INSTRUMENTS, YEAR, assessed, at_rest, collapse, holding, wandering
 
 
 def table(header, rows):
@@ -57,6 +57,17 @@ def rest(args):
         yearly = f"{np.mean(yellows):.0f}"
         rows.append([instrument.name, len(oranges), reds, sum(oranges), max(oranges), yearly])
     table(["Sensor", "Years", "Red", "Orange", "Most orange in a year", "Yellow a year"], rows)
+
+
+def wander(args):
+    rows = []
+    for speed in (0, 5, 15, 30, 60, 200):
+        highest = []
+        for seed in range(args.seed, args.seed + args.count):
+            readings = wandering(seed, (1, 10, 30, 60)[seed % 4] * MINUTE, 10 * DAY, speed)
+            highest.append(max((v.level for v in verdicts(GNSS, readings)), key=RANK.get))
+        rows.append([speed, *map(highest.count, ("green", "yellow", "orange", "red"))])
+    table(["Steady mm/day", "Green", "Yellow", "Orange", "Red"], rows)
 
 
 def collapses(args):
@@ -145,17 +156,19 @@ def cost(args):
         series.thin()
         start = time.process_time()
         for _ in range(1000):
-            found = assess("S", series, Criteria(), now, np.zeros(1, bool), np.zeros(1), NEVER)
+            found = assess(
+                "S", "gnss", series, Criteria(), now, np.zeros(1, bool), np.zeros(1), NEVER
+            )
         held = sum(check.state[0] == HOLDS for check in found.checks)
         rows.append([f"One reading, {name} ({held} hold)", f"{time.process_time() - start:.1f} ms"])
     table(["Work", "CPU time"], rows)
 
 
 if __name__ == "__main__":
-    parts = {"rest": rest, "collapse": collapses, "public": public, "cost": cost}
+    parts = {"rest": rest, "wander": wander, "collapse": collapses, "public": public, "cost": cost}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--seed", type=int, default=100_000, help="the first of --count in a row")
+    parser.add_argument("--seed", type=int, default=300_000, help="the first of --count in a row")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument(
         "--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -47,7 +47,11 @@ class Criteria:
         100.0, "A jump this large, then silence, is orange.", low=5, high=100_000
     )
     gone_mm: float = setting(
-        1000.0, "A confirmed step this large is red, and half of it orange.", low=20, high=100_000
+        1000.0,
+        "A confirmed step this large is red (on GNSS, only with other movement), and 60% of it "
+        "orange.",
+        low=20,
+        high=100_000,
     )
     noise_mm: float | None = setting(
         None, "The standard deviation of readings at rest. Measured if unset.", low=0, high=10_000

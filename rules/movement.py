@@ -8,7 +8,7 @@
     jumped        orange   a large jump, then silence
     very fast     red      far above the noise, and very fast
     failing       red      far above the noise, fast and accelerating
-    gone          red      a step so large that the slope has gone
+    gone          red      a step so large that the slope has gone, unless a GNSS base may have
     lost          red      silence while orange and accelerating
 
 They keep no state, so asking about one time or a million gives the same answers.
@@ -22,9 +22,9 @@ import numpy as np
 
 from rules.criteria import EVIDENCE, SUBSIDED, Criteria
 from rules.forecast import Forecast
-from rules.levels import CLEAR, HOLDS, UNKNOWN, Check, Raised
+from rules.levels import CLEAR, HOLDS, RANK, UNKNOWN, Check, Raised
 from rules.motion import Motion
-from rules.readings import Bools, Floats, Ints
+from rules.readings import Bools, Floats, Ints, Kind
 from rules.series import LONGEST_LOOK_BACK, Series, edges
 from rules.steps import rezeroed, step_findings
 from rules.times import DAY
@@ -42,6 +42,7 @@ class Assessment:
 
 def assess(
     sensor: str,
+    kind: Kind,
     series: Series,
     criteria: Criteria,
     times: Ints,
@@ -62,19 +63,26 @@ def assess(
     trends = find_trends(
         series, rows, EVIDENCE["yellow"].share * criteria.least_mm, criteria.slowest
     )
-    motion = Motion(series, criteria, rows, trends) if trends else None
-    found = step_findings(series, criteria, rows, cleared)
+    motion = Motion(kind, series, criteria, rows, trends) if trends else None
+    speed = motion.speed() if motion else np.zeros(len(rows))
+    may_be_base = (speed < criteria.accelerating_mm_per_day) & (kind == "gnss")
+    found = step_findings(series, criteria, rows, cleared, may_be_base)
     found |= motion.findings(cleared) if motion else {}
     unconfirmed = silent & (np.abs(jump_mm) >= criteria.jump_mm)
     if unconfirmed.any():
         last = series.value(latest)
         unconfirmed &= ~rezeroed(last, last + jump_mm) & (series.at[latest] > cleared)
 
-    def reason(name: str, position: int) -> str:
+    gravest = np.zeros(len(times), np.int8)  # the rank of the highest level that holds
+
+    def reason(name: str, level: Raised, position: int) -> str:
         if name == "jumped" and unconfirmed[position]:
             size, threshold = abs(jump_mm[position]), criteria.jump_mm
             return f"{sensor} jumped {size:,.0f} mm (threshold {threshold:g} mm) and fell silent"
-        return f"{sensor} {found[name].reason(int(index[position]))}"
+        text = found[name].reason(int(index[position]))
+        if gravest[position] > RANK[level]:
+            text = text.partition(" (")[0]  # the graver check gives the particulars
+        return f"{sensor} {text}"
 
     def check(name: str, level: Raised, watched: Bools, applies: Bools = current) -> Check:
         state = np.where(watched, np.int8(CLEAR), np.int8(UNKNOWN))
@@ -82,25 +90,27 @@ def assess(
             state[found[name].holds[index] & applies] = HOLDS
         if name == "jumped":
             state[unconfirmed] = HOLDS
-        return Check(f"{sensor} {name}", level, (sensor,), state, partial(reason, name))
+        gravest[state == HOLDS] = RANK[level]
+        return Check(f"{sensor} {name}", level, (sensor,), state, partial(reason, name, level))
 
     slow, fast, accelerating, sudden = _watched(series, criteria, rows)[:, index] & current
     if motion:
         accelerating &= ~motion.quickening()[index]
+    checks = [  # in rising order
+        check("moving", "yellow", slow),
+        check("step", "yellow", sudden),
+        check("fast", "orange", fast),
+        check("accelerating", "orange", accelerating),
+        check("displaced", "orange", sudden),
+        check("jumped", "orange", sudden, applies=silent),
+        check("very fast", "red", fast),
+        check("failing", "red", fast),
+        check("gone", "red", sudden),
+        check("lost", "red", sudden, applies=silent),
+    ]
     return Assessment(
-        [
-            check("moving", "yellow", slow),
-            check("step", "yellow", sudden),
-            check("fast", "orange", fast),
-            check("accelerating", "orange", accelerating),
-            check("displaced", "orange", sudden),
-            check("jumped", "orange", sudden, applies=silent),
-            check("very fast", "red", fast),
-            check("failing", "red", fast),
-            check("gone", "red", sudden),
-            check("lost", "red", sudden, applies=silent),
-        ],
-        motion.speed()[index] * current if motion else np.zeros(len(times)),
+        checks,
+        speed[index] * current,
         lambda at: motion.forecast(int(index[at])) if motion and current[at] else None,
     )
 
@@ -108,9 +118,9 @@ def assess(
 def _watched(series: Series, criteria: Criteria, rows: Ints) -> Bools:
     """Whether finding nothing means anything: for slow, fast, accelerating and sudden movement.
 
-    Each speed takes a time to show, in which there must have been no long gap and no join; a
-    sensor younger than that has seen all that it can have raised. Slow and fast movement must
-    also be seen to have slowed, since a trend that is near the noise comes and goes.
+    Each speed takes a time to show, in which there must have been no long gap and no join.
+    Slow and fast movement must also be seen to have slowed, however young the sensor, since
+    a trend that is near the noise comes and goes.
     """
     c = criteria
     speeds = np.array([c.moving_mm_per_day, c.fast_mm_per_day, c.accelerating_mm_per_day, np.inf])
@@ -121,5 +131,5 @@ def _watched(series: Series, criteria: Criteria, rows: Ints) -> Bools:
     watched &= (time - series.joined[rows] >= 2 * third) & (series.count[rows] >= FIRST_READINGS)
     old, new = series.means(two[:2], one[:2], rows), series.means(one[:2], rows, rows)
     limit = SUBSIDED * speeds[:2, None] * (new.time - old.time) / DAY
-    watched[:2] &= (old.count == 0) | (np.abs(new.value - old.value) < limit)
+    watched[:2] &= (old.count > 0) & (np.abs(new.value - old.value) < limit)
     return watched

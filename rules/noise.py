@@ -8,24 +8,29 @@ from rules.series import Series, edges
 from rules.times import DAY, HOUR, MINUTE
 from rules.trends import STALEST
 
-# Noise is the worst seen at these spacings: scatter, multipath and the daily cycle.
-MULTIPATH = 30 * MINUTE
-LAGS = np.array([MINUTE, 5 * MINUTE, MULTIPATH, 8 * HOUR])
+# Noise is the worst seen at these spacings: scatter, multipath and the daily cycle. The last
+# does not divide a day, so that it meets every phase of the cycle.
+MULTIPATH, SLOW = 30 * MINUTE, 9 * HOUR
+LAGS = np.array([MINUTE, 5 * MINUTE, MULTIPATH, SLOW])
 SPARSE_LAGS = np.array([1, 2, 3, 4])  # in readings, where that is longer
 SAMPLES = 48  # at each spacing
 ENOUGH = 12  # reversals, for an upper quartile
 PER_DEVIATION = 1.7  # the worst of those quartiles, for white noise of unit deviation
+# Slow wander takes days to measure. Until then it is taken to be what a random walk would grow to
+# from MULTIPATH to SLOW, up to a limit.
+UNSEEN_GROWTH, UNSEEN_MM = 4, 5.0
 WEEK = 7 * DAY
 CREEP_AGES = np.arange(28, 3, -1) * WEEK  # it is learned from half a year, less the last month
 CREEP_WEEKS = 8  # or from at least this many
 
 
-def noise_mm(series: Series, criteria: Criteria, ends: Ints, every: Ints) -> Floats:
-    """The noise up to each of `ends`, which are at most STALEST before the last reading.
+def noise_mm(series: Series, criteria: Criteria, ends: Ints, every: Ints, spans: Ints) -> Floats:
+    """The noise over `spans`, as known at `ends`: at most STALEST before the last reading.
 
     It is measured from reversals: how far a reading lies outside the range of the one before and
-    the one after. A slope moves one way, so neither movement nor a step can raise it. Their upper
-    quartile is scaled to a standard deviation. Until there are enough, the largest stands in.
+    the one after, once steady movement, which would hide them, is taken out. Neither acceleration
+    nor a step can raise it. Their upper quartile is scaled to a standard deviation. Until there
+    are enough, the largest stands in.
     """
     if criteria.noise_mm is not None:
         return np.full(len(ends), criteria.noise_mm)
@@ -41,10 +46,14 @@ def noise_mm(series: Series, criteria: Criteria, ends: Ints, every: Ints) -> Flo
     line.flat[order] = fresh.cumsum() - 1
     quartile, largest, count = _reversals(series, rows)
     enough = count[line] >= ENOUGH
-    noise: Floats = np.where(enough.any(0), quartile[line] * enough, largest[line]).max(0)
+    measured = np.where(enough.any(0), quartile[line] * enough, largest[line])
+    noise, slow = measured[:-1].max(0), measured[-1]
+    unseen = ~(enough & (lag[line, 0] >= SLOW)).any(0)
+    slow = np.maximum(slow, np.minimum(UNSEEN_GROWTH * noise, UNSEEN_MM) * unseen)
     # Multipath is larger than scatter, and takes hours to measure. Allow for it until then.
     noise *= 1 + (~enough & (lag[line, 0] <= MULTIPATH)).sum(0)
-    return noise
+    worst: Floats = np.maximum(noise, slow * np.sqrt(np.minimum(spans / SLOW, 1)))
+    return worst
 
 
 def _whole(every: Ints) -> Ints:
@@ -58,6 +67,9 @@ def _reversals(series: Series, rows: Ints) -> tuple[Floats, Floats, Ints]:
     change = np.diff(series.value(rows))
     real = (np.diff(rows) > 0) & (rows[:, :-1] > 0)
     line = np.arange(len(rows))
+    elapsed = np.where(real, np.diff(series.time[rows]), 0).clip(min=1)
+    steady = np.sort(np.where(real, change / elapsed, np.inf))[line, real.sum(1) // 2]
+    change -= np.where(real, steady[:, None], 0) * elapsed
     latest = np.maximum.accumulate(np.where(real, np.arange(SAMPLES), -1), axis=1)[:, :-1]
     before, after = change[line[:, None], latest], change[:, 1:]
     counted = real[:, 1:] & (latest >= 0)

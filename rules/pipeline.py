@@ -174,7 +174,8 @@ class Pipeline:
                 silent &= (times <= start) | (times >= end + WARM_UP)
         criteria = self.logic.criteria.get(name) or Criteria()
         jump = track.heard.jump[track.heard.last(times)]
-        return assess(name, track.series, criteria, times, silent, jump, self.alarm.cleared)
+        cleared = self.alarm.cleared
+        return assess(name, track.kind, track.series, criteria, times, silent, jump, cleared)
 
     def _after_clear(self, check: Check, times: Ints) -> Check:
         """A red rule that a person has cleared needs a newer reading to hold again."""

@@ -7,7 +7,7 @@ from rules.levels import Raised
 from rules.noise import noise_mm
 from rules.readings import Bools, Floats, Ints
 from rules.series import Series, edges
-from rules.times import DAY, HOUR, MINUTE, roughly
+from rules.times import DAY, HOUR, MINUTE, SECOND, roughly
 from rules.trends import FIRST_READINGS
 
 # More than yellow takes this many readings in a row, none much short of the one before, and one
@@ -15,8 +15,11 @@ from rules.trends import FIRST_READINGS
 CONFIRMING = 3
 SHORT_OF = 0.8
 # A reading that is back where it stood this long ago has ended a fault, not begun a movement.
-EARLIER = np.array([0, 2 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY, 4 * DAY, 16 * DAY])
+EARLIER = np.array(
+    [0, 15 * SECOND, 2 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY, 4 * DAY, 16 * DAY]
+)
 NEAR_ZERO = 0.1  # of the value before
+DISPLACED = 0.6  # of `gone_mm`: beyond the half metre that a knock or a wrong fix can reach
 
 
 def rezeroed(before: Floats, after: Floats) -> Bools:
@@ -24,14 +27,18 @@ def rezeroed(before: Floats, after: Floats) -> Bools:
 
 
 def step_findings(
-    series: Series, criteria: Criteria, rows: Ints, cleared: int
+    series: Series, criteria: Criteria, rows: Ints, cleared: int, may_be_base: Bools
 ) -> dict[str, Finding]:
-    """Compares the confirming readings with the one before them, or a minute before if older."""
+    """Compares the confirming readings with the one before them, or a minute before if older.
+
+    A base station that surveys itself in again shifts its rovers by metres, once. So where a step
+    `may_be_base`, it is red only if the readings go on moving.
+    """
     time, value = series.time[rows], series.value(rows)
     confirming = CONFIRMING + (series.every[rows] < MINUTE)
     before = np.minimum(series.taken(edges(time, np.array(MINUTE))), rows - confirming)
     before = np.maximum(before, rows > 0)
-    least = min(criteria.least_mm, criteria.jump_mm, criteria.gone_mm / 2)
+    least = min(criteria.least_mm, criteria.jump_mm, DISPLACED * criteria.gone_mm)
     found = np.flatnonzero(np.abs(value - series.value(before)) >= least)
     if not len(found):
         return {}
@@ -49,8 +56,10 @@ def step_findings(
     distance = np.abs(latest[:, :, None] - series.value(earlier)[:, None, :]).min(2) * real[:, None]
     held = (distance[:, :-1] >= SHORT_OF * distance[:, 1:]).all(1)
     seen, confirmed = distance[:, 0], distance.min(1) * held
-    noise = noise_mm(series, criteria, time[found], series.every[now])
+    noise = noise_mm(series, criteria, time[found], series.every[now], elapsed)
     new = since >= cleared
+    onward = seen - confirmed >= np.maximum(criteria.jump_mm, EVIDENCE["red"].noises * noise)
+    gone = confirmed * (new & (onward | ~may_be_base[found]))
 
     def finding(size: Floats, level: Raised, least: float, speed: float, then: str = "") -> Finding:
         threshold = np.maximum(least, EVIDENCE[level].noises * noise)
@@ -70,7 +79,7 @@ def step_findings(
     c = criteria
     return {
         "step": finding(seen, "yellow", c.least_mm, c.moving_mm_per_day),
-        "displaced": finding(confirmed, "orange", c.gone_mm / 2, c.fast_mm_per_day),
+        "displaced": finding(confirmed, "orange", DISPLACED * c.gone_mm, c.fast_mm_per_day),
         "jumped": finding(seen * new, "orange", c.jump_mm, c.fast_mm_per_day, " and fell silent"),
-        "gone": finding(confirmed * new, "red", c.gone_mm, c.very_fast_mm_per_day),
+        "gone": finding(gone, "red", c.gone_mm, c.very_fast_mm_per_day),
     }

@@ -29,6 +29,7 @@ GAINS = {7: 1.0, 5: 4.0, 3: 25.0}
 FIRST_READINGS = 10  # before which nothing is known of the noise
 SPEEDING_UP = 1.5  # the later speeds over the earlier, in a window that accelerates
 LATEST_SPEED = 3.0  # its last speed is believed up to this multiple of the least of three
+TO_AND_FRO = 1.5  # lurches that add up to this multiple of a movement did not all go one way
 STALEST = HOUR  # a window is moved on every quarter of its step, and at least this often
 
 _WINDOWS = [(s, EVEN) for s in STEPS] + [(s, TAPERED) for s in STEPS if s <= 8 * DAY]
@@ -51,10 +52,13 @@ class Trends:
     direction: Floats
     net_mm: Floats  # from its first part to its last
     sustained_mm: Floats  # the same, were no gain larger than the smaller half of them
+    bend_mm: Floats  # how far it lags the straight line from its first part to its last
     burden: Floats  # how many times the least movement it must show
     lurching: Bools  # lurches add up to more than a third of what is sustained
     readings: Ints  # in its emptiest part
     speed: Floats  # mm/day: the least of its last three
+    recent_days: Floats  # that those three took
+    recent_mm: Floats
     earlier_speed: Floats
     latest_speed: Floats
     failure: Floats  # by inverse velocity, where it accelerates; otherwise NaN
@@ -108,6 +112,8 @@ def find_trends(series: Series, rows: Ints, least_mm: float, slowest: float) -> 
         faster = (speed >= SPEEDING_UP * earlier) & (velocity[:, -1] > velocity[:, -3])
         left = time_left((time[:, 1:] + time[:, :-1]) / 2, velocity)
         sustained = np.sort(gain[i, -gains:])[:, : gains // 2].mean(1) * gains
+        line = net[i, None] * (time - time[:, :1]) / np.maximum(time[:, -1:] - time[:, :1], 1)
+        lurched = series.lurched(bounds[i, -gains - 2], row[i])
         trends = Trends(
             first=first[i],
             last=last[i],
@@ -118,15 +124,20 @@ def find_trends(series: Series, rows: Ints, least_mm: float, slowest: float) -> 
             direction=direction[i],
             net_mm=net[i],
             sustained_mm=sustained,
+            bend_mm=(line[:, 1:] - gain[i, -gains:].cumsum(1)).max(1),
             burden=np.full(len(i), burden),
-            lurching=series.lurched(bounds[i, -gains - 2], row[i]) > sustained / 3,
+            lurching=lurched > sustained / 3,
             readings=count[i, -gains - 1 : -1].min(1),
             speed=speed,
+            recent_days=np.maximum(time[:, -1] - time[:, -4], 1) / DAY,
+            recent_mm=gain[i, -3:].sum(1),
             earlier_speed=earlier,
             latest_speed=np.minimum(velocity[:, -1], LATEST_SPEED * speed),
             failure=np.where(faster, series.at[row[i]] + left, np.nan),
         )
-        found.append([column[speed >= slowest] for column in vars(trends).values()])
+        # A few spikes can average into a few gains, but they go to and fro.
+        kept = (speed >= slowest) & ((gains == max(GAINS)) | (lurched <= TO_AND_FRO * net[i]))
+        found.append([column[kept] for column in vars(trends).values()])
     return Trends(*map(np.concatenate, zip(*found, strict=True))) if found else None
 
 

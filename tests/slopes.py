@@ -119,6 +119,15 @@ def at_rest(seed, instrument, duration=YEAR):
     return observe(rng, instrument, time, rng.choice((-1, 1)) * creep(rng, time), time[-1])
 
 
+def wandering(seed, every, duration, mm_per_day=0):
+    """A new station that wanders by 10 mm, with a memory of ten minutes to two days."""
+    rng = np.random.default_rng([seed, 2])
+    time = START + rng.integers(DAY) + np.arange(0, duration, every)
+    value = 10 * wander(rng, time, between(rng, 10 * MINUTE, 2 * DAY))
+    value += rng.normal(0, rng.uniform(0.5, 3), len(time)) + mm_per_day * (time - START) / DAY
+    return Readings.of(time, value, every)
+
+
 @dataclass(frozen=True)
 class Collapse:
     readings: Readings  # the last comes before the failure
@@ -152,7 +161,7 @@ def assessed(readings, kind="displacement", times=None, cleared=NEVER, **setting
     """The criteria at each reading, or at `times`, for a sensor that never falls silent."""
     times = readings.time if times is None else np.asarray(times)
     series, nothing = Track.of(kind, readings).series, np.zeros(len(times))
-    return assess("S", series, Criteria(**settings), times, nothing > 0, nothing, cleared)
+    return assess("S", kind, series, Criteria(**settings), times, nothing > 0, nothing, cleared)
 
 
 def holding(checks, level):

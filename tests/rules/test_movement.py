@@ -182,13 +182,13 @@ def test_thresholds_can_be_set(settings, level):
 @pytest.mark.parametrize("every", [10 * SECOND, HOUR, DAY])
 def test_noise_is_measured_and_movement_does_not_raise_it(every):
     def measured(shape, seed):
-        readings = slope(shape, every, 0, 3000 * every, noise=4, seed=seed)
+        readings = slope(shape, every, 0, 9000 * every, noise=4, seed=seed)
         series = Track.of("gnss", readings).series
-        return noise_mm(series, Criteria(), series.time[-1:], series.every[-1:])[0]
+        return noise_mm(series, Criteria(), series.time[-1:], series.every[-1:], every)[0]
 
     still = np.median([measured(lambda t: 0 * t, seed) for seed in range(9)])
     assert still == pytest.approx(4, rel=0.3)
-    assert measured(hyperbola(5000, 3001 * every / DAY), 0) <= measured(lambda t: 0 * t, 0) * 1.1
+    assert measured(hyperbola(5000, 9001 * every / DAY), 0) <= measured(lambda t: 0 * t, 0) * 1.1
 
 
 def test_silence_while_accelerating_is_red_until_cleared():
@@ -261,7 +261,7 @@ def test_every_check_clears_once_the_slope_is_seen_to_be_still(every):
 
 
 def test_a_few_readings_after_a_gap_do_not_clear_a_check():
-    readings = slope(lambda t: 80 * t, MINUTE, 0, 9 * DAY, noise=3)
+    readings = slope(lambda t: 80 * t, MINUTE, 0, 10 * DAY, noise=3)
     readings = readings[(readings.time < START + 2 * DAY) | (readings.time > START + 8 * DAY)]
     fast = state(assessed(readings).checks, "fast")[readings.time > START + 8 * DAY]
     assert (fast[:120] == UNKNOWN).all()

@@ -46,6 +46,7 @@ def test_achoma_is_orange_from_five_days_ahead(data, tmp_path):
     issued = list(replay(setup.logic, readings))
     early = [v for v in issued if v.time <= ACHOMA_FAILS - 5 * DAY]
     assert all(RANK[v.level] >= RANK["orange"] for v in issued[len(early) - 1 :])
+    assert first("red", readings["slide"]) < ACHOMA_FAILS
 
 
 def test_qili_never_passes_yellow(data, tmp_path):
