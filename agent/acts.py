@@ -65,6 +65,8 @@ def _clear(station: Station, command: Command) -> str:
     was = max(station.level, station.standing.response.held, key=RANK.__getitem__)
     station.issue(station.pipeline.clear())
     station.standing.response = station.standing.response.cleared(command.by, station.now, was)
+    if station.level == "orange":  # its siren rests, but not for good
+        return f"cleared what had passed, but orange still holds; {_silence(station, command)}"
     return f"cleared; the level is {station.level}"
 
 

@@ -29,7 +29,9 @@ class NotRunning(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Home:
-    data_dir: Path = setting(Path("slopewatch-data"), "Holds the database and the control socket.")
+    data_dir: Path = setting(
+        Path("NAME-data"), "Holds the database and the control socket. NAME is the site file's."
+    )
 
 
 def data_dir_of(site_file: Path) -> Path:

@@ -178,7 +178,7 @@ class Document:
             if name not in values and field.default is field.default_factory is MISSING:
                 raise self.error(place, f"`{name}` is missing")
             if name not in values and isinstance(field.default, Path):
-                values[name] = self.path.parent / field.default
+                values[name] = self.path.parent / str(field.default).replace("NAME", self.path.stem)
         try:
             return section(**values)
         except BadInput as error:

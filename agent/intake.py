@@ -79,7 +79,7 @@ class Intake:
                 with _blaming(source):
                     if reading := source.close(now, ticks):
                         taken.append((name, reading))
-                wait = _wait(source, now, level)
+                wait = _wait(source, now, ticks, level)
                 source.due = ticks + (wait if reading else min(wait, FIRST_POSITION))
         for (port, _), names in together.items():
             poll(port, tuple(names))
@@ -96,7 +96,7 @@ class Intake:
             if news.error:
                 source.due = ticks + source.fail(news.error)
             else:
-                source.due = ticks + _wait(source, now, level)
+                source.due = ticks + _wait(source, now, ticks, level)
                 with _blaming(source):
                     if reading := source.take(now, news.samples[place]):
                         taken.append((name, reading))
@@ -110,11 +110,12 @@ class Intake:
                     return [(news.sensor, reading)]
         return []
 
-    def hurry(self, name: str, now: int, ticks: int) -> None:
-        """Read a sensor again as soon as at red, to confirm or refute what it has just shown."""
+    def hurry(self, name: str, ticks: int, lasting: int) -> None:
+        """Read a sensor as often as at red: next time, and for as long as `lasting`."""
         source = self.sources[name]
+        source.hurried_until = max(source.hurried_until, ticks + lasting)
         if source.due is not None:
-            source.due = min(source.due, ticks + _wait(source, now, "red"))
+            source.due = min(source.due, ticks + _interval(source, "red"))
 
     def finish(self, name: str, reading: Reading, flags: int, last: Callable[[], float]) -> Reading:
         """Apply the sensor's zero. `last` gives its last usable value, or NaN."""
@@ -126,12 +127,9 @@ class Intake:
                 zero.offset = round(before - reading.value, 6)
             flags |= Flag.JOIN.value * zero.join
             zero.join = zero.rezero = False
-        if zero.offset:
-            value, detail = (
-                round(reading.value + zero.offset, 6),
-                reading.detail or (reading.value,),
-            )
-            reading = reading._replace(value=value, detail=() if isnan(value) else detail)
+        value = source.unwrapped(round(reading.value + zero.offset, 6), last)
+        if value != reading.value and not isnan(value):
+            reading = reading._replace(value=value, detail=reading.detail or (reading.value,))
         source.last = reading._replace(flags=reading.flags | flags) if flags else reading
         return source.last
 
@@ -164,10 +162,17 @@ def _blaming(source: Source) -> Iterator[None]:
         source.fault = f"what it sent could not be used ({error!r}); please report this"
 
 
-def _wait(source: Source, now: int, level: Level) -> int:
-    """Until the next whole multiple of its interval, so that neighbours are read together."""
+def _interval(source: Source, level: Level) -> int:
     every = source.sensor.interval
     if source.sensor.kind in MOVEMENT:
-        every = max(every // QUICKER[level], min(every, SECOND))
+        return max(every // QUICKER[level], min(every, SECOND))
+    return every
+
+
+def _wait(source: Source, now: int, ticks: int, level: Level) -> int:
+    """Until the next whole multiple of its interval, so that neighbours are read together."""
+    if ticks < source.hurried_until:
+        return _interval(source, "red")
+    every = _interval(source, level)
     wait = every - now % every
     return wait + every if wait < every // 10 else wait

@@ -1,5 +1,6 @@
 """One wired sensor: turns what its port reports into readings, and says what is wrong with it."""
 
+from collections.abc import Callable
 from math import isnan, nan
 from zoneinfo import ZoneInfo
 
@@ -10,7 +11,7 @@ from agent.health import AT_END, NEAR_END, OFF_END, travel_left
 from agent.ports import Received
 from agent.site import Sensor
 from agent.wiring import Instrument
-from firmware_bridge.epoch import dated
+from firmware_bridge.epoch import Fix, dated
 from firmware_bridge.meters import Sample
 from rules.counter import Counter
 from rules.positions import COARSE_MM, Antenna, Frame, Origin, Vector
@@ -22,6 +23,7 @@ JUMP_MM = 20.0
 JUMP_READINGS = 8  # enough for screening and the criteria to confirm a jump to a wire's end
 LONGEST_RETRY = 30 * SECOND
 FIRST_POSITION = 5 * SECOND
+SUDDEN_EVERY = 10 * SECOND  # so that a few seconds of wrong fixes cannot confirm themselves
 QUIET_RECEIVER = 15 * SECOND
 
 
@@ -54,6 +56,7 @@ class Source:
         self.port = port
         self.zero = Zero(scale)
         self.due: int | None = 0  # None while a poll is under way
+        self.hurried_until = NEVER
         self.last: Reading | None = None  # in this run
         self.fault: str | None = None
         self.caution: str | None = None
@@ -66,6 +69,10 @@ class Source:
 
     def recall(self, reading: Reading) -> None:
         """Take up a reading that was stored after the checkpoint."""
+
+    def unwrapped(self, value: float, last: Callable[[], float]) -> float:
+        """`last` gives the last usable value, on the same zero."""
+        return value
 
     def rezero(self) -> None:
         self.zero.join = self.zero.rezero = True
@@ -121,9 +128,23 @@ class Polling(Source):
         value = round(sample.value, 6)
         if self.sensor.kind == "rain":
             return self._take_total(now, value)
+        register = self.instrument.register
+        if self.sensor.kind == "displacement" and register and register.is_limit(sample.value):
+            self.fault = "its register is at its limit; check the sensor, `type` and `scale`"
+            return None
         if self.sensor.travel and not self._wire_counts(value):
             return None
         return Reading(now, value, self.sensor.interval)
+
+    def unwrapped(self, value: float, last: Callable[[], float]) -> float:
+        """A wire that passes the end of its register has moved one count, not all the way back."""
+        register = self.instrument.register
+        if self.sensor.kind != "displacement" or not register or register.type == "f32":
+            return value
+        width = abs(register.scale) * 2 ** (16 * register.words)
+        turns = (last() - value) / width
+        near = not isnan(turns) and abs(turns - round(turns)) < 1 / 16
+        return round(value + round(turns) * width, 6) if near else value
 
     def fail(self, error: str) -> int:
         """Returns how long to wait. One lost frame is no fault."""
@@ -191,6 +212,9 @@ class Listening(Source):
         self._epoch_time: int | None = None
         self._spacings = (sensor.every or SECOND,) * 3
         self._error = ""
+        self._sudden_at = NEVER
+        self._sees_sky = True
+        self._coarse: str | None = None
 
     def carried(self) -> Carried:
         return Carried(last_mm=self._antenna.last_mm)
@@ -214,6 +238,10 @@ class Listening(Source):
         self.noise_bytes, self._error = news.noise_bytes, news.error
         self.fault = news.error or self.fault
         for epoch in news.epochs:
+            # Lost corrections leave a position of some kind. A buried antenna gives none at all.
+            self._sees_sky = epoch.fix != Fix.NONE
+            if not self._sees_sky:
+                continue
             time = dated(epoch, now)
             if time is not None and self._epoch_time is not None:
                 if time == self._epoch_time:
@@ -225,9 +253,14 @@ class Listening(Source):
             self._noise_when_heard = news.noise_bytes
             self._antenna.add(ticks, found := position(epoch, self.sensor.max_correction_age))
             if found:
-                self.caution = _coarse(found.resolution_mm)
+                self._coarse = _coarse(found.resolution_mm)
         rested = self.last is not None and abs(now - self.last.time) >= SECOND
-        return self.close(now, ticks, True) if rested and self._antenna.moved_suddenly() else None
+        if not (
+            rested and ticks - self._sudden_at >= SUDDEN_EVERY and self._antenna.moved_suddenly()
+        ):
+            return None
+        self._sudden_at, self.due = ticks, ticks + min(SUDDEN_EVERY, self.sensor.interval)
+        return self.close(now, ticks, sudden=True)
 
     def close(self, now: int, ticks: int, sudden: bool = False) -> Reading | None:
         spacing = sorted(self._spacings)[1]
@@ -241,10 +274,14 @@ class Listening(Source):
         elif isnan(reading.value):
             self.fault = f"{self.port}: no RTK fix; check the corrections and the view of the sky"
         else:
-            self.fault = None
+            self.fault = self._error or None
+        astray = "it has moved mostly across its `azimuth`; correct or remove that key"
+        self.caution = astray if self._antenna.is_off_course() else self._coarse
         return reading._replace(time=now)
 
     def _silence(self, ticks: int) -> str:
+        if not self._sees_sky:
+            return f"{self.port}: the receiver has no position; check its antenna and the sky"
         noisy = self.noise_bytes > self._noise_when_heard
         check = "bytes arrive, so check the baud rate" if noisy else "check its power and cable"
         return f"{self.port}: no new position for {roughly(ticks - self._heard)}; {check}"

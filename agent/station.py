@@ -29,6 +29,7 @@ from rules.levels import RANK, Level
 from rules.movement import Assessment
 from rules.readings import Flag, Readings
 from rules.times import MINUTE, NEVER, iso, roughly
+from rules.trends import FIRST_READINGS
 
 
 class Ports(Protocol):
@@ -69,6 +70,8 @@ class Station:
             since["down_from"] = iso(min(down_from, self.now))
         self.record("start", f"Started, at {self.standing.alarm.level}", **since)
         self._record_versions()
+        if down_from != NEVER:  # its sensors, or what it knew of them, may be gone
+            self.issue(self.pipeline.rejudge())
 
     def reconfigure(self, setup: Setup) -> None:
         """Take new settings or a new model. Windows, alarm and timers carry on."""
@@ -224,6 +227,9 @@ class Station:
                     latest = self.journal.alert(site, time, level, reasons, earlier)
                     standing.cap_references = () if level == "green" else (*earlier[-9:], latest)
             self._saving.release_now()
+            if RANK[level] >= RANK["orange"]:  # without waiting out a slower interval
+                for name in self.intake.sources:
+                    self.intake.hurry(name, self.ticks, lasting=0)
 
     def _moving(self) -> list[Assessment]:
         movement = self.pipeline.movement
@@ -285,10 +291,18 @@ class Station:
             finished = self.intake.finish(name, reading, flags, partial(self._last_value, name))
             self._saving.taken.append((name, finished))
             batches[name] = Readings.from_rows([finished])
-        self.issue(self.pipeline.advance(self.now, batches))
+        alarm, known = self.standing.alarm, {*self.standing.alarm.causes}
+        verdicts = self.pipeline.advance(self.now, batches)
+        graver = any(alarm.causes[key].level == "red" for key in alarm.causes.keys() - known)
+        if graver and not verdicts and self.standing.response.has_quietened(self.now):
+            verdicts = [alarm.verdict(self.now)]  # red already, but now the slope may be going
+        self.issue(verdicts)
         for name in batches.keys() & self.pipeline.movement:
-            if self.pipeline.tracks[name].heard.jump[-1]:
-                self.intake.hurry(name, self.now, self.ticks)
+            track = self.pipeline.tracks[name]
+            if track.heard.jump[-1]:  # to confirm or refute it
+                self.intake.hurry(name, self.ticks, lasting=MINUTE)
+            elif 0 < track.series.count[-1] < FIRST_READINGS:  # to arm the criteria
+                self.intake.hurry(name, self.ticks, lasting=0)
         if self.now < self.standing.response.silenced_until:
             response = self.standing.response.moving_at(self.speed_mm_per_day(), self.now)
             if response is not self.standing.response:

@@ -5,6 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 _FORMATS = {"u16": ">H", "i16": ">h", "u32": ">I", "i32": ">i", "f32": ">f"}
+_LIMITS = {
+    "u16": (2**16 - 1,),
+    "i16": (2**15 - 1, -(2**15)),
+    "u32": (2**32 - 1,),
+    "i32": (2**31 - 1, -(2**31)),
+    "f32": (),
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,10 @@ class Register:
     @property
     def words(self) -> int:
         return 1 if self.type in ("u16", "i16") else 2
+
+    def is_limit(self, value: float) -> bool:
+        """Whether it is a number that devices commonly send in place of a measurement."""
+        return round(value / self.scale) in _LIMITS[self.type]
 
     def decode(self, data: bytes) -> float:
         """The scaled number that `data` starts with."""

@@ -86,11 +86,10 @@ class Alarm(msgspec.Struct):
         self.revision += 1
         return self._settle(time)
 
-    def clear(self, time: int, holding: Iterable[str]) -> list[Verdict]:
-        """End every cause but those still `holding`, which must not be red."""
+    def clear(self, time: int, holding: Iterable[str]) -> None:
+        """End every cause but those still `holding`. The next `observe` gives the level."""
         self._keep(holding)
         self.cleared = time
-        return self._settle(time)
 
     def step_clock(self, by: int) -> None:
         """The clock was set: time that did not pass must not run a timer down."""

@@ -87,12 +87,13 @@ class Pipeline:
         """A person ends the alarm. After this, only new movement raises red."""
         now = np.array([self.alarm.judged])
         checks, usable = self._checks(now, {*self.tracks})
-        for check in checks:
-            recent = all(usable[name][0] for name in check.sensors)
-            if check.level == "red" and check.state[0] == HOLDS and recent:
+        recent = (c for c in checks if all(usable[name][0] for name in c.sensors))
+        holding = [check for check in recent if check.state[0] == HOLDS]
+        for check in holding:
+            if check.level == "red":
                 raise BadInput(f"red still holds. {check.reason(0)}")
-        holding = [c.key for c in checks if c.state[0] == HOLDS and c.level != "red"]
-        return self.alarm.clear(self.alarm.judged, holding) + self.rejudge()
+        self.alarm.clear(self.alarm.judged, [check.key for check in holding])
+        return self.rejudge()
 
     def step_clock(self, by: int, now: int) -> None:
         """The clock has stepped, and now says `now`. Time that it skipped is no silence."""

@@ -14,7 +14,8 @@ Frame = Literal["baseline", "geodetic"]
 
 COARSE_MM = 5.0  # a format with larger steps cannot show creep
 SUDDEN_MM = 100.0  # three times the worst fixed epoch seen from a still antenna
-FLOAT_COUNTS_MM = 5000.0  # float epochs from a still antenna stray by up to 3 m
+FLOAT_COUNTS_MM = 10_000.0  # float epochs from a still antenna stray by 3 m,
+FLOAT_COUNTS_AFTER = MINUTE  # and further while a solution converges
 FROZEN_EPOCHS = 30
 FROZEN_FOR = 5 * MINUTE
 MAX_EPOCHS = 6000  # in one interval; beyond it, the latest are kept
@@ -60,6 +61,7 @@ class Antenna:
     last_mm: Vector | None = None
     _positions: deque[Position] = field(default_factory=lambda: deque(maxlen=MAX_EPOCHS))
     _heard: bool = False
+    _far_since: int | None = None  # float epochs have lain far away without a break
     _unchanged: tuple[Vector | None, int, int] = (None, 0, 0)  # position, since when, epochs
 
     def add(self, time: int, position: Position | None) -> None:
@@ -68,15 +70,24 @@ class Antenna:
         if position is None:
             return
         self._positions.append(position)
+        if position.fixed or not self._is_far(position):
+            self._far_since = None
+        elif self._far_since is None:
+            self._far_since = time
         vector, since, count = self._unchanged
         repeated = position.vector == vector and position.resolution_mm < COARSE_MM
         self._unchanged = (vector, since, count + 1) if repeated else (position.vector, time, 1)
 
     def moved_suddenly(self) -> bool:
-        """Whether the last three epochs all lie far from the last reading."""
-        if self.last_mm is None or len(self._positions) < 3:
+        """Whether the last three epochs are all fixed, and far from the last reading."""
+        latest = (self._positions[-back] for back in (1, 2, 3))
+        return len(self._positions) >= 3 and all(p.fixed and self._is_far(p) for p in latest)
+
+    def is_off_course(self) -> bool:
+        """Whether it has moved mostly across its azimuth, which hides that movement."""
+        if self.last_mm is None:
             return False
-        return all(self._is_far(self._positions[-back], self.last_mm) for back in (1, 2, 3))
+        return hypot(*self.last_mm[:2]) > max(SUDDEN_MM, 2 * abs(self._along(self.last_mm)))
 
     def close(self, time: int, every: int, *, sudden: bool = False) -> Reading | None:
         """End the interval; if `sudden`, judge by its last epochs. None if nothing was heard."""
@@ -89,9 +100,8 @@ class Antenna:
         if positions and count >= FROZEN_EPOCHS and time - since >= FROZEN_FOR:
             return Reading(time, nan, every, flags=Flag.FROZEN)
         used = [p for p in positions if p.fixed]
-        if not used and self.last_mm is not None:
-            far = [p for p in positions if self._is_far(p, self.last_mm)]
-            used = far if 2 * len(far) > len(positions) else []
+        if not used and self._far_since is not None:
+            used = positions if time - self._far_since >= FLOAT_COUNTS_AFTER else []
         if not used:
             return Reading(time, nan, every, flags=Flag.NO_FIX)
         flags = 0 if used[-1].fixed else Flag.FLOAT
@@ -108,12 +118,12 @@ class Antenna:
         detail = tuple(round(part, 1) + 0.0 for part in moved)
         return Reading(time, round(self._along(moved), 2) + 0.0, every, 0, int(flags), detail)
 
-    def _is_far(self, position: Position, last_mm: Vector) -> bool:
+    def _is_far(self, position: Position) -> bool:
         origin = self.origins.get(position.frame)
+        if origin is None or self.last_mm is None:
+            return False
         limit = SUDDEN_MM if position.fixed else FLOAT_COUNTS_MM
-        return (
-            origin is not None and dist(origin.offset_mm(position.vector)[:2], last_mm[:2]) > limit
-        )
+        return dist(origin.offset_mm(position.vector)[:2], self.last_mm[:2]) > limit
 
     def _steadied(self, moved: Vector, resolution_mm: float) -> Vector:
         """A coarse format flickers by one step on a still antenna; that is not movement."""

@@ -66,9 +66,11 @@ class Response(msgspec.Struct, frozen=True):
         # Only a station that can see that the danger has passed says so.
         all_clear = RANK[was] >= RANK["orange"] and self.level in ("green", "yellow")
         signal: tuple[Pattern, int] | None = ("all-clear", time) if all_clear else None
-        return self.but(
-            confirmed=True, acknowledged_by=by, held=self.level, was_cleared=True, signal=signal
-        )
+        return self.but(acknowledged_by=by, held=self.level, was_cleared=True, signal=signal)
+
+    def has_quietened(self, time: int) -> bool:
+        """Whether the siren is silenced, or past its first and most urgent repeats."""
+        return time < self.silenced_until or time - self.since >= REPEATS["evacuation"][1][0]
 
     def moving_at(self, speed_mm_per_day: float, time: int) -> Self:
         before = self.silenced_at_mm_per_day

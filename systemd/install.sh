@@ -84,7 +84,7 @@ prepare_system() {
     mkdir -p "$etc" "$state" "$root/usr/local/bin"
     [[ -e $site ]] || "$release/bin/slopewatch" init >"$site"
     # The default `data_dir` is beside the site file, where the service cannot write.
-    [[ -L $etc/slopewatch-data ]] || ln -sT ../../var/lib/slopewatch "$etc/slopewatch-data"
+    [[ -L $etc/site-data ]] || ln -sT ../../var/lib/slopewatch "$etc/site-data"
     if ((EUID == 0)); then
         chown "$owner" "$state"
         chgrp -hR "${owner#*:}" "$etc"

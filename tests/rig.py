@@ -138,12 +138,12 @@ class Rig:
 
 
 def stored_rows(site):
-    with closing(read_store(site.parent / "slopewatch-data" / "station.db")) as db:
+    with closing(read_store(site.parent / "site-data" / "station.db")) as db:
         return rows.rows_after(db, 0, 10**9)
 
 
 def stored_events(site, *kinds):
-    with closing(read_store(site.parent / "slopewatch-data" / "station.db")) as db:
+    with closing(read_store(site.parent / "site-data" / "station.db")) as db:
         return [event.fields() for event in rows.latest_events(db, kinds)]
 
 

@@ -223,8 +223,43 @@ def test_sampling_quickens_as_the_level_rises(slope):
         slope.rig.advance(10 * MINUTE)
         return slope.rig.daemon.station.pipeline.tracks["X"].series.count[-1] - count
 
+    slope.rig.advance(5 * MINUTE)
     assert readings_in_ten_minutes() == 10
     slope.rig.command("raise", level="yellow")
     assert readings_in_ten_minutes() == 20
     slope.rig.command("raise")
     assert readings_in_ten_minutes() == 60
+
+
+def test_a_new_sensor_is_read_quickly_until_its_criteria_are_armed(slope):
+    slope.rig.advance(2 * MINUTE)
+    slope.move(0, step=2000)
+    assert until(slope, "red") <= 2 * MINUTE
+
+
+def test_a_station_that_has_lost_its_history_and_its_sensor_is_not_green(slope):
+    slope.rig.advance(MINUTE)
+    slope.rig.__exit__()
+    for part in slope.rig.site.parent.glob("site-data/station.db*"):
+        part.unlink()
+    slope.lost = {"X", "W"}
+    assert slope.rig.__enter__().status.level == "unknown"
+
+
+def test_a_collapse_ends_the_silence_of_a_red_that_stood_already(slope):
+    slope.rig.advance(30 * MINUTE)
+    slope.rig.command("raise")
+    slope.rig.command("silence", duration=2 * HOUR)
+    slope.move(0, step=2500)
+    slope.rig.advance(MINUTE)
+    assert slope.relay.is_on()
+
+
+def test_clearing_an_orange_that_still_holds_rests_the_siren_only_for_a_while(slope):
+    slope.water = 25
+    until(slope, "orange")
+    assert "orange still holds" in slope.rig.command("clear").text
+    slope.rig.advance(14 * MINUTE)
+    assert not slope.relay.pulses
+    slope.rig.advance(2 * MINUTE)
+    assert slope.relay.pulses

@@ -66,7 +66,7 @@ def test_a_running_station_alerts_updates_cancels_and_drills(tmp_path, valid, br
     assert texts(drill, "headline")[1].startswith("演练")
     assert texts(drill, "instruction")[0].startswith("This is only a drill")
     assert texts(drill, "note")
-    with closing(read_store(tmp_path / "slopewatch-data" / "station.db")) as db:
+    with closing(read_store(tmp_path / "site-data" / "station.db")) as db:
         assert [event.body.encode() for event in latest_events(db, ["cap"])] == sent
 
 

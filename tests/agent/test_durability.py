@@ -71,7 +71,7 @@ def test_a_killed_station_with_no_broker_loses_no_reading_or_alarm(slope, broker
 def test_red_reaches_the_relay_while_the_store_is_frozen_for_30_seconds(slope, subscriber, cli):
     with running(slope.site):
         wait_for(lambda: level(cli, slope.site) == "green" and stored_rows(slope.site))
-        with closing(sqlite3.connect(slope.site.parent / "slopewatch-data/station.db")) as lock:
+        with closing(sqlite3.connect(slope.site.parent / "site-data/station.db")) as lock:
             lock.execute("BEGIN EXCLUSIVE")
             frozen = time.monotonic()
             count = len(stored_rows(slope.site))

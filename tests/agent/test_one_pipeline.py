@@ -74,7 +74,8 @@ def features_now(station):
 
 
 def changes(site):
-    return [(alarm["time"], alarm["level"]) for alarm in stored_events(site, "alarm")]
+    alarms = stored_events(site, "alarm")
+    return [(a["time"], a["level"]) for a in alarms if a["level"] != a["previous"]]
 
 
 @settings(max_examples=6)

@@ -194,7 +194,7 @@ def test_a_model_is_checked_swapped_in_and_outlives_the_database(centre):
         assert "no sensor R" in offer(4, "R.rain_24h")
         assert offer(5, "W.value").startswith("applied")
         assert (rig.status.level, rig.status.model) == ("yellow", model().version)
-    for part in (centre.site.parent / "slopewatch-data").glob("station.db*"):
+    for part in (centre.site.parent / "site-data").glob("station.db*"):
         part.unlink()
     wait_for(lambda: centre.subscriber.json("online")[-1] is False)
     with centre.rig as rig:

@@ -30,7 +30,7 @@ def test_values_mean_what_they_say_and_not_what_yaml_guesses():
     assert str(sensors["YL01"].clears_at) == "22:00:00"
     assert (sensors["PZ01"].register, sensors["PZ01"].scale) == (10, 0.01)
     assert setup.logic.rules[0].name == "no"
-    assert setup.site.data_dir == Path("/sites/slopewatch-data")
+    assert setup.site.data_dir == Path("/sites/site-data")
     bus = setup.wiring["/dev/ttyUSB0"]
     assert (bus.baud, list(bus.instruments), list(bus.outputs)) == (9600, ["YL01"], ["siren"])
 

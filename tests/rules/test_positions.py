@@ -57,8 +57,11 @@ def test_silence_is_no_reading_and_epochs_without_a_fix_are_an_unusable_one():
 
 def test_float_epochs_count_only_far_beyond_their_noise_and_move_no_origin():
     antenna = started()
-    reading = interval(antenna, *[at(0, 8000, fixed=False)] * 3)
-    assert (reading.value, reading.flags) == (8000, Flag.FLOAT)
+    for second in range(61):
+        antenna.add(second * 1000, at(0, 12_000 + second, fixed=False))
+        reading = antenna.close(second * 1000, 1000)
+        assert reading.flags == (Flag.FLOAT if second == 60 else Flag.NO_FIX)
+    assert reading.value == 12_060
     assert interval(antenna, at(0, 1)).value == 1
 
 

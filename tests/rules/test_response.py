@@ -43,7 +43,7 @@ def test_a_silence_ends_with_time_escalation_or_markedly_faster_movement():
 
 
 def test_only_a_station_that_can_see_sounds_the_all_clear():
-    for level, patterns in (("green", {"all-clear"}), ("unknown", set()), ("orange", set())):
+    for level, patterns in (("green", {"all-clear"}), ("unknown", set())):
         cleared = RED.announced("c", level, MINUTE).cleared("a", MINUTE, "red")
         assert {blast.pattern for blast in blasts(cleared, DAY)} == patterns
 

@@ -69,7 +69,7 @@ def test_an_installation_survives_upgrades_good_and_bad(wheels, program, tmp_pat
     subprocess.run([root / "usr/local/bin/slopewatch", "check", site], check=True)
     assert (root / "etc/systemd/system/multi-user.target.wants/slopewatch.service").is_symlink()
     assert "gpio:x:" in (groups := (root / "etc/group").read_text()) and ":slopewatch" in groups
-    assert (site.parent / "slopewatch-data").samefile(root / "var/lib/slopewatch")
+    assert (site.parent / "site-data").samefile(root / "var/lib/slopewatch")
     lock = (CHECKOUT / "requirements.lock").read_text().replace("-", "_")
     installed = {each.stem for each in current.glob("lib/*/site-packages/*.dist-info")}
     assert {n.split("-")[0] for n in installed if n.replace("-", "==") not in lock} == {

@@ -38,7 +38,7 @@ def test_a_sound_station_passes_and_its_relay_is_never_written(pole, cli):
     assert code == 0 and out.endswith("Nothing needs changing.\n")
     assert "RTK fixed" in out and "steps of 0.2 mm" in out and "reads 12.5 mm" in out
     assert not pole.relay.frames
-    assert not (pole.site().parent / "slopewatch-data").exists()
+    assert not (pole.site().parent / "site-data").exists()
 
 
 def test_a_missing_port_is_told_with_those_that_are_plugged_in(pole, cli, tmp_path):
@@ -66,8 +66,8 @@ def test_under_sudo_permissions_are_those_of_the_stations_user(pole):
         folder.chmod(0o755)
         site = write_site(folder, f"sensors: {{A: {{kind: gnss, port: {folder}/gnss}}}}")
         (folder / "gnss").symlink_to(Path(pole.receiver.port).readlink())
-        (folder / "slopewatch-data").mkdir()
-        os.chown(folder / "slopewatch-data", pwd.getpwnam("nobody").pw_uid, -1)
+        (folder / "site-data").mkdir()
+        os.chown(folder / "site-data", pwd.getpwnam("nobody").pw_uid, -1)
         command = [sys.executable, "-m", "slopewatch", "doctor", site]
         done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert done.returncode == 1 and "Checking as nobody" in done.stderr

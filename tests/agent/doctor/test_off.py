@@ -68,7 +68,7 @@ def test_the_settings_last_run_serve_when_the_site_file_has_changed(pole, cli, d
         pass
     site.write_bytes(damage(site.read_text()))
     close_relays(pole)
-    assert cli("off", site, "--fall-back", tmp_path / "slopewatch-data")[0] == 0
+    assert cli("off", site, "--fall-back", tmp_path / "site-data")[0] == 0
     assert closed(pole) == [2, 3]
 
 
@@ -91,7 +91,7 @@ def test_a_station_whose_site_file_was_left_broken_still_starts_and_sounds(pole,
     site.write_text(good + "sirne: oops")
     assert cli("run", site)[0] == 2
     pole.relay.pulses.clear()
-    with running(site, "--fall-back", tmp_path / "slopewatch-data"):
+    with running(site, "--fall-back", tmp_path / "site-data"):
         wait_for(lambda: "did you mean siren" in cli("status", site)[1])
         assert cli("raise", site)[0] == 0
         wait_for(lambda: pole.relay.pulses)
@@ -100,9 +100,9 @@ def test_a_station_whose_site_file_was_left_broken_still_starts_and_sounds(pole,
 def test_pushed_settings_are_obeyed(pole, cli, tmp_path):
     pushed = pole.site("address: 1", "address: 1, channel: 3").read_text()
     site = pole.site()
-    (tmp_path / "slopewatch-data").mkdir()
+    (tmp_path / "site-data").mkdir()
     ledger = Ledger(settings=pushed, replaces=digest(site.read_bytes()))
-    write_ledger(tmp_path / "slopewatch-data", ledger)
+    write_ledger(tmp_path / "site-data", ledger)
     close_relays(pole)
     assert cli("off", site)[0] == 0
     assert closed(pole) == [0, 1, 2]

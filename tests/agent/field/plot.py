@@ -27,7 +27,7 @@ class Plot:
     """Add devices and keys, then run `rig()` or `process()`. Sensors read from `values`."""
 
     def __init__(self, folder, stack):
-        self.folder, self.data = folder, folder / "slopewatch-data"
+        self.folder, self.data = folder, folder / "site-data"
         self.plug = stack.enter_context
         self.clock = HandClock()
         self.relay = SimulatedRelay(lambda: self.clock.elapsed / SECOND)

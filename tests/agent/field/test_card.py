@@ -46,7 +46,8 @@ def test_a_corrupt_database_is_set_aside_and_the_siren_still_works(plot):
         assert (plot.relay.is_on(), rig.status.features["R.rain_3h"].value) == (True, None)
     assert (plot.data / "station.db.damaged-1").read_bytes().startswith(b"junk")
     assert (plot.data / "station.db.damaged-1-wal").exists()
-    assert (plot.levels(), plot.announced("damage")) == (["red"], [True])
+    assert (plot.levels()[0], plot.levels()[-1]) == ("unknown", "red")
+    assert plot.announced("damage") == [True]
     assert len(stored_events(plot.site, "settings")) == 1
 
 

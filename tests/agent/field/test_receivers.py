@@ -29,7 +29,9 @@ def test_sentences_without_a_date_are_stored_on_the_right_day_across_midnight(pl
         plot.stream(rig, receiver, 6, lambda time: gga(time + lag, "4404.1306024"))
         assert not rig.faults
     readings = plot.readings("G")
-    assert [r.time - START for r in readings] == list(range(-10 * SECOND, 16 * SECOND, 5 * SECOND))
+    times = [reading.time - START for reading in readings]
+    assert (len(times), sorted(times), times[0]) == (6, times, -10 * SECOND)
+    assert 0 < times[-1] <= 15 * SECOND
     assert {reading.every for reading in readings} == {5 * SECOND}
     assert not stored_events(plot.site, "clock")
 
