@@ -1,0 +1,41 @@
+"""What each format's first release wrote, from simulated sensors. Never rewrite these files."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from agent.site_file import load_model
+from firmware_bridge.simulators import SimulatedBus, SimulatedRelay
+from rules.times import HOUR, MINUTE
+from tests.rig import START, HandClock, Rig, stored_events
+
+
+@pytest.fixture
+def site(tmp_path):
+    """Four hours of 6 mm/h, then a re-zero, a raised red and maintenance."""
+    return shutil.copytree(Path(__file__).with_name("formats") / "1", tmp_path / "1") / "site.yaml"
+
+
+def test_a_station_of_format_1_carries_on_where_it_stopped(site):
+    relay = SimulatedRelay()
+    clock = HandClock(START + 4 * HOUR + MINUTE // 2)
+    with SimulatedBus({1: relay}, site.with_name("rs485")), Rig(site, clock) as rig:
+        status = rig.status
+        assert (status.level, status.reasons[0]) == ("red", "Raised by patrol: cracks")
+        assert relay.pulses and relay.is_on(1)
+        rain = status.features["YL01.rain_3h"]
+        assert (rain.value, rain.label, status.model) == (18, "Medium", "84255998")
+        assert [work.sensor for work in status.maintenance] == ["EX01"]
+        assert rig.daemon.station.standing.zeros["EX01"].rezero
+        assert rig.daemon._inbound.updates.ledger.model_serial == 9
+        assert "damage" not in rig.faults
+
+
+def test_its_records_and_its_model_open_whole(site, cli):
+    assert load_model(site.with_name("model.json")).version == "84255998"
+    rows = [line.split(",") for line in cli("readings", site)[1].splitlines()[1:]]
+    assert (len(rows), Counter(row[1] for row in rows)["YL01"]) == (126, 25)
+    assert sum(float(row[2]) for row in rows if row[1] == "YL01") == 24
+    assert [alarm["level"] for alarm in stored_events(site, "alarm")] == ["green", "yellow", "red"]
