@@ -19,6 +19,8 @@ from miner.hub.incoming import SEQ_BITS
 Stream = Literal["readings", "events"]
 
 MAX_RANGES = 1000
+# A late run moves every row after it. Once so many are written, the rest is asked for again.
+MAX_CHANGES = 200_000
 LATEST_RANGES = 8  # are in every receipt, in case the one before did not reach the station
 
 _BESIDE = """
@@ -48,11 +50,14 @@ def open_archive(path: Path) -> sqlite3.Connection:
 def add(
     db: sqlite3.Connection, readings: Sequence[Row], events: Sequence[Event], now: int
 ) -> tuple[list[Event], bool]:
-    """All or nothing. Returns the events that are new, and whether a gap or a new run showed."""
-    new, gap = [], False
+    """One transaction. Returns the events that are new, and whether a gap or a new run showed."""
+    new: list[Event] = []
+    gap, enough = False, db.total_changes + MAX_CHANGES
     with db:
         db.execute("BEGIN IMMEDIATE")
         for run, grouped in groupby(readings, lambda row: row.run):
+            if db.total_changes > enough:
+                return new, True
             of_run = list(grouped)
             seqs = sorted({row.seq for row in of_run})
             base = _base(db, "readings", run, seqs, of_run[0].reading.time)
@@ -68,6 +73,8 @@ def add(
             for first, last in _stretches(seqs):
                 gap |= _cover(db, "readings", run, first, last, now)
         for event in events:
+            if db.total_changes > enough:
+                return new, True
             base = _base(db, "events", event.run, [event.seq], event.time)
             if db.execute(
                 "INSERT OR IGNORE INTO events (id, run, seq, time, kind, body, sent) "

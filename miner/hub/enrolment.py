@@ -21,6 +21,8 @@ from miner.hub.keys import ensure_key, operators, read_key, save_secret
 from miner.saving import save
 from rules.errors import BadInput
 
+EMBEDDED_BROKER = "mqtt://127.0.0.1:1883"
+
 _HUB_FILE = """\
 # Paths are relative to this file. It can hold secrets, so only its owner can read it.
 mqtt: {mqtt}
@@ -44,17 +46,12 @@ sensors:
 
 
 def create_hub(
-    path: Path,
-    broker: str | None = None,
-    ca: Path | None = None,
-    *,
-    embedded_port: int = 1883,
-    more: str = "",
+    path: Path, broker: str | None = None, ca: Path | None = None, *, more: str = ""
 ) -> HubFile:
     """Without a broker, the hub runs one itself. `more` is added to the file."""
     if path.exists():
         raise BadInput(f"{path} exists already; change the broker there")
-    mqtt = {"url": broker or f"mqtt://127.0.0.1:{embedded_port}"}
+    mqtt = {"url": broker or EMBEDDED_BROKER}
     mqtt |= {"username": "hub", "password_file": "hub.password"}
     mqtt |= {"ca": "ca.pem"} if ca else {}
     which = "archive_username: hub-archive" if broker else "embedded_broker: true"

@@ -26,7 +26,7 @@ from rules.model import Model, decode_model
 
 _HEADER = """\
 # The hub rewrites this file from the settings in force. It keeps only what you add to it about
-# history: `events`, a sensor's `file` and the keys that go with it. Do not push it.
+# history: `events`, a sensor's `file` and the keys that go with it. To push, copy in-force.yaml.
 """
 _FOLLOWED = ("timezone", "rules", "attributes", "movement", "fall_after")
 
@@ -49,6 +49,10 @@ class Folder:
         return self.path / "model.json"
 
     @property
+    def in_force(self) -> Path:
+        return self.path / "in-force.yaml"
+
+    @property
     def proposal(self) -> Path:
         return self.path / "proposal.json"
 
@@ -63,12 +67,13 @@ class Folder:
 
     def settings(self, version: str | None = None) -> str | None:
         """The text of the station's site file, without its password. Default: the latest."""
-        said = [each for each in self.events("settings") if version in (None, each.get("version"))]
+        said = self.events("settings", limit=20 if version else 1)
+        said = [each for each in said if version in (None, each.get("version"))]
         return str(said[-1].get("content")) if said else None
 
-    def models(self) -> list[Model | None]:
+    def models(self, limit: int = -1) -> list[Model | None]:
         """Each that the station has had, oldest first. None is a time without one."""
-        contents = (each.get("content") for each in self.events("model"))
+        contents = (each.get("content") for each in self.events("model", limit=limit))
         return [decode_model(msgspec.json.encode(each)) if each else None for each in contents]
 
 
@@ -94,13 +99,14 @@ def require_enrolled(hub: HubFile, name: str) -> Folder:
 
 def follow(folder: Folder) -> None:
     """After the station has told of new settings or a new model."""
-    if models := folder.models():
+    if models := folder.models(limit=1):
         if models[-1]:
             save(folder.model_file, models[-1].encode())
         else:
             folder.model_file.unlink(missing_ok=True)
     if text := folder.settings():
         write_site_file(folder, text)
+        save(folder.in_force, text.encode())
 
 
 def write_site_file(folder: Folder, text: str) -> None:

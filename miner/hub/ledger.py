@@ -8,9 +8,10 @@ import fcntl
 import logging
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from typing import NamedTuple
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
@@ -22,6 +23,10 @@ from rules.errors import BadInput
 from rules.levels import RANK, Level
 
 DATABASE = "hub.db"
+STALE_S = 30.0  # a running hub stamps the file more often than this
+
+Posted = Kind | Literal["ack"]  # the last is for the hub itself, and is not signed
+Kept = TypeVar("Kept")
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -31,6 +36,8 @@ CREATE TABLE IF NOT EXISTS outgoing (
     id INTEGER PRIMARY KEY AUTOINCREMENT, station TEXT NOT NULL, kind TEXT NOT NULL,
     serial INTEGER NOT NULL, payload BLOB NOT NULL);
 """
+
+log = logging.getLogger("slopewatch")
 
 
 class Alarm(msgspec.Struct, frozen=True):
@@ -94,8 +101,8 @@ class Seen(msgspec.Struct, frozen=True):
 class Outgoing(NamedTuple):
     id: int
     station: str
-    kind: Kind
-    serial: int  # 0 for a command
+    kind: Posted
+    serial: int  # 0 for a command or an ack
     payload: bytes
 
 
@@ -114,6 +121,9 @@ def opened(hub: HubFile) -> Iterator[sqlite3.Connection]:
     """For a command: one transaction, whose errors name the file."""
     try:
         with closing(connect(hub)) as db, db:
+            stamped = db.execute("SELECT value FROM kept WHERE key = 'stamp'").fetchone()
+            if stamped and time.time() - stamped[0] > STALE_S and is_running(hub):
+                raise sqlite3.Error("the hub cannot keep it up to date; use the fleet page")
             yield db
     except sqlite3.Error as error:
         raise BadInput(f"{hub.folder / DATABASE}: {error}") from None
@@ -137,22 +147,34 @@ def remember(db: sqlite3.Connection, stations: dict[str, Seen], notices: object 
         db.execute(query, (msgspec.json.encode(notices),))
 
 
-def recall(hub: HubFile) -> tuple[dict[str, Seen], bytes | None]:
-    """For a hub that starts. Commands that waited for it are dropped: their moment has passed."""
+def stamp(db: sqlite3.Connection) -> None:
+    """Without this, a command would show an old green as the present on a full disk."""
+    db.execute("INSERT OR REPLACE INTO kept VALUES ('stamp', ?)", (time.time(),))
+
+
+def recall(hub: HubFile, unsent: type[Kept]) -> tuple[dict[str, Seen], Kept]:
+    """For a hub that starts. Alarms need none of this, so nothing here keeps it from starting."""
     try:
-        with closing(connect(hub)) as db, db:
-            db.execute("DELETE FROM outgoing WHERE kind = 'command'")
+        with closing(connect(hub)) as db:
             notices = db.execute("SELECT value FROM kept WHERE key = 'notices'").fetchone()
-            return everyone(db), notices and notices[0]
-    except sqlite3.Error as error:
-        if not is_damage(error):
-            raise BadInput(f"{hub.folder / DATABASE}: {error}") from None
-    aside = set_aside(hub.folder / DATABASE)
-    logging.getLogger("slopewatch").warning("%s was damaged, and is kept as %s", DATABASE, aside)
-    return {}, None
+            return everyone(db), msgspec.json.decode(notices[0] if notices else b"{}", type=unsent)
+    except (sqlite3.Error, msgspec.DecodeError) as error:
+        log.warning("The hub starts without %s: %s", hub.folder / DATABASE, error)
+        if is_damage(error):
+            with suppress(OSError):  # its writer reports a file that it cannot use
+                log.warning("It is kept as %s", set_aside(hub.folder / DATABASE))
+    return {}, unsent()
 
 
-def post(db: sqlite3.Connection, station: str, kind: Kind, serial: int, payload: bytes) -> None:
+def resume(hub: HubFile) -> sqlite3.Connection:
+    """For the hub. Commands that waited for it are dropped: their moment has passed."""
+    with closing(connect(hub)) as db, db:
+        db.execute("DELETE FROM outgoing WHERE kind = 'command'")
+        stamp(db)
+    return connect(hub)
+
+
+def post(db: sqlite3.Connection, station: str, kind: Posted, serial: int, payload: bytes) -> None:
     """Settings and a model each replace the one before."""
     if serial:
         db.execute("DELETE FROM outgoing WHERE station = ? AND kind = ?", (station, kind))
@@ -169,8 +191,8 @@ def posted_after(db: sqlite3.Connection, after: int) -> list[Outgoing]:
     return [Outgoing(*columns) for columns in found]
 
 
-def drop(db: sqlite3.Connection, ids: Iterable[int]) -> None:
-    db.executemany("DELETE FROM outgoing WHERE id = ?", zip(ids))
+def drop(db: sqlite3.Connection, outgoing: Outgoing) -> None:
+    db.execute("DELETE FROM outgoing WHERE id = ?", (outgoing.id,))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
+from itertools import zip_longest
 
 import msgspec
 from apprise import Apprise, NotifyFormat, NotifyType
@@ -25,6 +26,8 @@ LONGEST_RETRY = MINUTE
 FAILING_AFTER = 3  # tries in a row
 MAX_LINES = 30
 MAX_DIGESTS = 20  # that wait for a dead channel
+# These accept with nobody there, and would have every alarm confirmed.
+UNHEARD = ("syslog", "rsyslog", "dbus", "kde", "qt", "glib", "gio", "gnome", "macosx", "windows")
 
 log = logging.getLogger("slopewatch")
 
@@ -43,7 +46,7 @@ class Unsent(msgspec.Struct):
     """What outlasts a restart."""
 
     notices: dict[str, list[Notice]] = {}
-    lines: list[str] = []
+    lines: dict[str, list[str]] = {}  # by their subject, which is what precedes the colon
     tested: int = 0
 
 
@@ -78,10 +81,12 @@ def channels_of(hub: HubFile) -> list[Channel]:
     channels: dict[str, Channel] = {}
     for key, urls in (("notify", hub.notify), ("escalate", hub.escalate)):
         for number, url in enumerate(urls, 1):
-            services = Apprise()
-            if not services.add(url):
-                raise BadInput(f"the hub file's `{key}`, entry {number}: not a URL of Apprise's")
-            label = f"{key} {number} ({url.partition('://')[0]})"
+            entry, scheme = f"the hub file's `{key}`, entry {number}", url.partition("://")[0]
+            if scheme.strip().lower() in UNHEARD:
+                raise BadInput(f"{entry}: a log or a desktop cannot tell that anyone is there")
+            if not Apprise().add(url):
+                raise BadInput(f"{entry}: not a URL of Apprise's")
+            label = f"{key} {number} ({scheme})"
             channels.setdefault(url, Channel(label, url, key == "escalate"))
     return list(channels.values())
 
@@ -122,15 +127,16 @@ class Notifier:
         self.revision += 1
         if not self._lines:
             self._digest_due = max(self._digest_due, self._ticks + min(self._hub.gather, SECOND))
-        if len(self._lines) < 10_000:
-            self._lines.append(line)
+        alike = self._lines.setdefault(line.partition(": ")[0], [])
+        alike[MAX_LINES - 1 :] = [line]
 
     def awaits(self, key: str) -> bool:
         return any(key in channel.errands for channel in self.channels)
 
     def unsent(self) -> Unsent:
         notices = {c.id: [errand.notice for errand in c.errands.values()] for c in self.channels}
-        return Unsent(notices, list(self._lines), self._tested)
+        lines = {subject: list(alike) for subject, alike in self._lines.items()}
+        return Unsent(notices, lines, self._tested)
 
     def turn(self, ticks: int, now: int, summary: Callable[[], str]) -> None:
         self._ticks = ticks
@@ -144,10 +150,12 @@ class Notifier:
             self._dispatch(channel)
 
     def _digest(self, now: int) -> None:
-        lines, self._lines = self._lines, []
+        # The subjects take turns, so that one talkative station cannot crowd out another.
+        lines = [line for turn in zip_longest(*self._lines.values()) for line in turn if line]
+        self._lines = {}
         self._digest_due = self._ticks + self._hub.gather
         title = lines[0].partition(": ")[0] + f", and {len(lines) - 1} more" * (len(lines) > 1)
-        rest = [f"…and {len(lines) - MAX_LINES} more; see the fleet page"]
+        rest = ["…and more; see the fleet page"]
         body = "\n".join(lines[:MAX_LINES] + rest * (len(lines) > MAX_LINES))
         self.post(Notice(f"news {now} {self.revision}", f"Slopewatch: {title}", body))
         for channel in self.channels:

@@ -25,6 +25,7 @@ from miner.hub.incoming import plain
 from miner.hub.keys import read_key
 from miner.hub.ledger import Seen
 from rules.errors import BadInput
+from rules.levels import RANK
 from rules.model import Model
 from rules.times import roughly
 
@@ -66,6 +67,23 @@ def send_command(hub: HubFile, station: str, command: Command, key: SigningKey) 
         command = msgspec.structs.replace(command, alarm=seen.state.alarm)
     order = RemoteCommand(secrets.token_hex(8), seen.state.token, command)
     return _post(hub, station, "command", order, order.id, key)
+
+
+def acknowledge(hub: HubFile, station: str, ack: Command, patience_s: float) -> str:
+    """At the hub alone, as the fleet page does. Returns who has acknowledged, if anyone."""
+    seen = seen_at(hub, station)
+    require_running(hub)
+    if not seen.alarm or RANK[seen.reported] < RANK["yellow"]:
+        raise BadInput(f"{station} has no alarm; it was last {seen.reported}")
+    ack = msgspec.structs.replace(ack, alarm=ack.alarm or seen.alarm.id)
+    with ledger.opened(hub) as db:
+        ledger.post(db, station, "ack", 0, msgspec.json.encode(ack))
+    deadline = time.monotonic() + patience_s
+    while (alarm := seen_at(hub, station).alarm) and alarm.id == ack.alarm:
+        if alarm.acknowledged_by or time.monotonic() >= deadline:
+            return alarm.acknowledged_by
+        time.sleep(LOOK_S)
+    raise BadInput(f"that alarm of {station} has been replaced")
 
 
 def send_settings(

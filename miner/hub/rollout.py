@@ -53,15 +53,17 @@ def plan(hub: HubFile, path: Path, *, rotate: bool = False) -> Change:
         raise BadInput(f"{path}: {site.station} has yet to tell the hub its settings")
     if site.mqtt and site.mqtt.password == "hidden":
         raise BadInput(f"{path}: the password is given as `hidden`; write the real one")
-    models = folder.models()
+    models = folder.models(limit=1)
     model = (models[-1] if models else None) or Model(name="none", rules=())
     new = parse_setup(content, path, model)
     old = parse_setup(text.encode(), path, model)  # beside the new, so that their paths compare
     try:
         vet(new, old, rotate)
     except BadInput as error:
-        raise BadInput(f"{path}: {error}") from None
-    return Change(folder, old, new, rotate, seen.present, new.version == seen.state.settings)
+        raise BadInput(f"{path}: {error}; the station's own file is {folder.in_force}") from None
+    if (in_force := new.version == seen.state.settings) and _is_on_trial(folder):
+        raise BadInput(f"{path}: {folder.name} still has these settings on trial; wait for it")
+    return Change(folder, old, new, rotate, seen.present, in_force)
 
 
 def require_trusted(change: Change, key: SigningKey) -> None:
@@ -103,6 +105,12 @@ def roll_out(
         _send(hub, change, key)
         say(f"{change.folder.name}: away; it will try these settings when it returns")
     return _stop([] if proven else away[first:], say) if away else True
+
+
+def _is_on_trial(folder: Folder) -> bool:
+    results = (each for each in folder.events("result", limit=200) if each.get("about") == "config")
+    taken = [each.get("outcome") for each in results if each.get("outcome") != "refused"]
+    return taken[-1:] == ["trial"]
 
 
 def _send(hub: HubFile, change: Change, key: SigningKey) -> orders.Sent:

@@ -20,17 +20,18 @@ import msgspec
 from paho.mqtt.client import MQTTMessage
 
 from agent.clock import Clock, SystemClock
+from agent.commands import Command
 from agent.remote.signing import Kind, seal
 from agent.status import State
 from agent.uplink import address
-from miner.hub import chores, incoming, ledger
-from miner.hub.archivist import Archived, Archivist
-from miner.hub.clerk import Clerk
-from miner.hub.courier import Courier
+from miner.hub import heartbeat, incoming, ledger, scheduled_mining
+from miner.hub.archive_writer import Archived, ArchiveWriter
+from miner.hub.delivery import Delivery
 from miner.hub.folders import Folder, enrolled
 from miner.hub.hub_file import HubFile
 from miner.hub.keys import read_key
 from miner.hub.ledger import Outgoing, Seen
+from miner.hub.ledger_writer import LedgerWriter
 from miner.hub.link import Link
 from miner.hub.notices import Notifier, Unsent
 from miner.hub.watch import Watch
@@ -77,7 +78,7 @@ class Hub:
             self._hear,
             partial(self._soon, self._linked, "readings"),
         )
-        self.archivist = Archivist(
+        self.archive_writer = ArchiveWriter(
             lambda name, receipt: self._send(name, "receipt", receipt, self._bulk),
             partial(self._soon, self._archived),
         )
@@ -131,21 +132,17 @@ class Hub:
             raise BadInput(f"a hub is already running in {file.folder}") from None
         (file.folder / "stations").mkdir(exist_ok=True)
         self.folders = enrolled(file)
-        known, kept = ledger.recall(file)
-        unsent = msgspec.json.decode(kept, type=Unsent) if kept else Unsent()
+        known, unsent = ledger.recall(file, Unsent)
         self.notifier = Notifier(file, unsent, self.later, lambda each: self.watch.accepted(each))
         stations = {name: known.get(name, Seen()) for name in self.folders}
         self.watch = Watch(file, stations, self.notifier, self._send)
-        self._clerk = Clerk(
+        self._ledger_writer = LedgerWriter(
             file,
-            ledger.connect(file),
             partial(self._soon, self._posted),
             partial(self._soon, self._enrolled),
             partial(self._soon, self._trouble, "ledger"),
         )
-        self._courier = Courier(
-            self._urgent, lambda done: self._clerk.write(partial(ledger.drop, ids=[done.id]))
-        )
+        self._delivery = Delivery(self._urgent, self._drop)
         for link in ("alarms", "readings"):
             self._trouble(link, f"The hub is connecting to {file.mqtt.url} for {link}")
         if file.page.address:
@@ -158,19 +155,19 @@ class Hub:
             broker = EmbeddedBroker(address(file.mqtt)[1])
             broker.start()
             stack.callback(broker.stop)
-        self._clerk.start()
-        stack.callback(self._clerk.stop)
+        self._ledger_writer.start()
+        stack.callback(self._ledger_writer.stop)
         self._thread.start()
         stack.callback(self._thread.join, 10)
         stack.callback(self._stopping.set)
-        for part in (self._urgent, self._bulk, self.archivist):
+        for part in (self._urgent, self._bulk, self.archive_writer):
             part.start()
             stack.callback(part.stop)
         report = partial(self._soon, self._trouble, "heartbeat")
         mention = partial(self._soon, self.notifier.mention)
         for chore in (
-            partial(chores.beat, file, self._is_well, report),
-            partial(chores.remine, file, lambda: self.folders.values(), mention),
+            partial(heartbeat.beat, file, self._is_well, report),
+            partial(scheduled_mining.remine, file, lambda: self.folders.values(), mention),
         ):
             thread = threading.Thread(target=chore, args=(self._stopping,), daemon=True)
             thread.start()
@@ -194,7 +191,7 @@ class Hub:
                     job()
                 except Exception:  # one bad message must not cost the next alarm
                     log.exception("The hub could not handle something")
-            if self._clerk.idle:
+            if self._ledger_writer.idle:
                 self._keep()
         self._keep()
 
@@ -213,7 +210,7 @@ class Hub:
         unsent = notifier.unsent() if notifier.revision != self._kept else None
         if changed or unsent:
             watch.changed, self._kept = set(), notifier.revision
-            self._clerk.write(partial(ledger.remember, stations=changed, notices=unsent))
+            self._ledger_writer.write(partial(ledger.remember, stations=changed, notices=unsent))
 
     def _soon(self, job: Callable[..., object], *given: object) -> None:
         self.later(partial(job, *given))
@@ -236,7 +233,7 @@ class Hub:
         if news is not None:
             self._soon(self._take, folder, news, message.retain)
         if leaf not in ("state", "online"):
-            self.archivist.put(folder, leaf, payload, urgent=leaf in ("alarm", "result"))
+            self.archive_writer.put(folder, leaf, payload)
 
     def _take(self, folder: Folder, news: incoming.News, old: bool) -> None:
         name, now, watch = folder.name, self.clock.wall(), self.watch
@@ -244,17 +241,17 @@ class Hub:
             return
         if news is False:
             watch.offline(name, now)
-            self.archivist.excuse(folder)
+            self.archive_writer.excuse(folder)
             return
         if not old:
             watch.heard(name, now)
         if news is True:
             watch.online(name)
             watch.answer(name)
-            self.archivist.vouch_soon(folder)
+            self.archive_writer.vouch_soon(folder)
         elif isinstance(news, State):
             watch.described(name, news, now)
-            self._courier.deliver(name, news)
+            self._delivery.deliver(name, news)
         else:
             watch.announced(name, news, now)
 
@@ -275,11 +272,11 @@ class Hub:
         self._trouble(link, why_not and f"The hub gets no {link}: {why_not}")
         if link == "alarms":
             self.watch.listening_since = None if why_not else self.clock.wall()
-            self._courier.reconnected()
+            self._delivery.reconnected()
         elif not why_not:
             for name, seen in self.watch.stations.items():
                 if seen.present:
-                    self.archivist.vouch_soon(self.folders[name])
+                    self.archive_writer.vouch_soon(self.folders[name])
         if self.troubles.keys().isdisjoint(("alarms", "readings")):
             log.info("Listening to %s", self.file.mqtt.url)
             self.listening.set()
@@ -287,13 +284,22 @@ class Hub:
             self.listening.clear()
 
     def _posted(self, outgoing: Outgoing) -> None:
-        self._courier.take(outgoing, self.watch.stations.get(outgoing.station, Seen()).state)
+        if outgoing.kind != "ack":
+            self._delivery.take(outgoing, self.watch.stations.get(outgoing.station, Seen()).state)
+            return
+        self._drop(outgoing)
+        ack = msgspec.json.decode(outgoing.payload, type=Command)
+        with suppress(BadInput):  # the command that posted it sees that it did not count
+            self.watch.acknowledge(outgoing.station, ack.alarm, ack.by)
+
+    def _drop(self, outgoing: Outgoing) -> None:
+        self._ledger_writer.write(partial(ledger.drop, outgoing=outgoing))
 
     def _enrolled(self, folders: dict[str, Folder]) -> None:
         for name in self.folders.keys() - folders.keys():
             del self.watch.stations[name]
             self._trouble(f"archive of {name}", "")
-            self.archivist.excuse(self.folders[name])
+            self.archive_writer.excuse(self.folders[name])
         added = folders.keys() - self.folders.keys()
         self.watch.stations.update(dict.fromkeys(added, Seen()))
         self.folders = folders

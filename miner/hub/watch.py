@@ -31,7 +31,7 @@ HISTORY_GATHERS = 5 * SECOND
 FAULT_ENDS_AFTER = 10 * MINUTE  # one that comes and goes is told once
 LOST_IN_ALARM_AFTER = MINUTE
 LONGEST_REMINDER = 6 * HOUR
-FLOOD = 20  # alarms from one station in ten minutes; further ones go once a minute
+FLOOD = 20  # alarms from one station in ten minutes; any more that are no worse go once a minute
 MAX_FAULTS = 50
 
 
@@ -57,7 +57,7 @@ class Watch:
         self._hub = hub
         self._teller = teller
         self._send = send
-        self._opened: dict[str, deque[int]] = defaultdict(lambda: deque(maxlen=FLOOD))
+        self._opened: dict[str, deque[Alarm]] = defaultdict(lambda: deque(maxlen=FLOOD))
         self._history: dict[str, tuple[int, list[Announcement]]] = {}
         for name, seen in stations.items():
             alarm = seen.alarm
@@ -130,7 +130,9 @@ class Watch:
 
     def accepted(self, notice: Notice) -> None:
         alarm = self.stations.get(notice.station, Seen()).alarm
-        if alarm and notice.alarm and alarm.id == notice.alarm and not alarm.accepted:
+        if not alarm or not notice.alarm or alarm.accepted:
+            return
+        if (alarm.id, alarm.level) == (notice.alarm, notice.level):
             self._set(notice.station, alarm=replace(alarm, accepted=True))
             self.answer(notice.station)
 
@@ -178,11 +180,22 @@ class Watch:
         title = f"{alarm.level.upper()} at {name}" + f" (was {was})" * bool(was)
         more = [f"Under maintenance: {plain(', '.join(masked))}"] if masked else []
         opened = self._opened[name]
-        flood = len(opened) == FLOOD and alarm.arrived - opened[0] < 10 * MINUTE
-        opened.append(alarm.arrived)
+        flood = len(opened) == FLOOD and alarm.arrived - opened[0].arrived < 10 * MINUTE
+        flood = flood and any(RANK[each.level] >= RANK[alarm.level] for each in opened)
+        opened.append(replace(alarm, reasons=()))
+        if seen.alarm:
+            self._tell_if_missed(name, seen.alarm, alarm)
         woken = bool(seen.alarm and seen.alarm.escalations)  # they hear what became of it
         notice = replace(self._notice(name, alarm, title, more), escalated=woken)
         self._teller.post(notice, MINUTE * flood)
+
+    def _tell_if_missed(self, name: str, ended: Alarm, alarm: Alarm) -> None:
+        """The notice of a fall replaces that of the warning, which must not go untold."""
+        if not ended.accepted and RANK[ended.level] > max(RANK[alarm.level], RANK["yellow"]):
+            self._teller.mention(
+                f"History from {name}: its {ended.level} of {iso(ended.time // SECOND * SECOND)} "
+                f"ended before any channel took it. {plain(' '.join(ended.reasons[:1]))}"
+            )
 
     def _notice(self, name: str, alarm: Alarm, title: str, more: Iterable[str] = ()) -> Notice:
         since = f"Since {iso(alarm.time // SECOND * SECOND)}."

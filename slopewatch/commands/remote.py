@@ -25,6 +25,12 @@ def act(path: Path, station: str, command: Command, key_file: Path | None, by: s
     key = keys.read_key(hub.key_file if keyless else key_file or keys.own_key_file())
     names = (name for name, public in keys.operators(hub).items() if public == public_key(key))
     command = msgspec.structs.replace(command, by=by or next(names, command.by))
+    if command.action == "ack" and not orders.seen_at(hub, station).present:
+        if who := orders.acknowledge(hub, station, command, PATIENCE_S):
+            print(f"{station}: {who} acknowledged; it is away, and will hear when it returns")
+            return 0
+        print("slopewatch: no answer from the hub", file=sys.stderr)
+        return 1
     result = orders.outcome(orders.send_command(hub, station, command, key), PATIENCE_S)
     if result is None:
         print(f"slopewatch: no answer from {station}; it may or may not be done", file=sys.stderr)

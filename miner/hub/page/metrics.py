@@ -46,7 +46,7 @@ class FleetCollector(Collector):
         channels = hub.notifier.channels
         for name, meaning, number in (
             ("faults", "Things wrong with the hub itself", len(hub.complaints())),
-            ("waiting_bytes", "Messages not yet archived", hub.archivist.waiting_bytes),
+            ("waiting_bytes", "Messages not yet archived", hub.archive_writer.waiting_bytes),
             ("waiting_notices", "Not yet accepted", sum(len(each.errands) for each in channels)),
         ):
             yield GaugeMetricFamily(f"slopewatch_hub_{name}", meaning, number)

@@ -191,7 +191,7 @@ rules: {rules}
 
     @property
     def database(self):
-        return self.site.parent / "slopewatch-data" / "station.db"
+        return self.site.parent / "site-data" / "station.db"
 
 
 class Centre:

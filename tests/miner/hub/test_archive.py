@@ -72,3 +72,15 @@ def test_a_receipt_leaves_out_old_runs_unless_they_came_again(tmp_path):
         archive.add(db, taken(2, 2, 2), [], 50)
         firsts = [first for _, first, _ in archive.receipt(db, 40).readings]
         assert (2 in firsts, 1 in firsts, len(firsts)) == (True, False, archive.LATEST_RANGES)
+
+
+def test_late_runs_are_taken_a_few_at_a_time_and_only_those_are_receipted(tmp_path, monkeypatch):
+    late = [row for run in range(9, 0, -1) for row in taken(run, run, run)]
+    with fresh(tmp_path) as db:
+        archive.add(db, taken(10, 10, 109), [], 1)
+        monkeypatch.setattr(archive, "MAX_CHANGES", 300)
+        assert archive.add(db, late, [], 2) == ([], True)
+        assert len(archive.receipt(db, 0).readings) == len(rows.rows_after(db, 0, 999)) - 99 < 10
+        for _ in range(9):
+            archive.add(db, late, [], 3)
+        assert rows.rows_after(db, 0, 999) == late[::-1] + taken(10, 10, 109)

@@ -2,25 +2,21 @@
 
 import json
 import threading
-from contextlib import ExitStack
 
 import pytest
-from nacl.signing import SigningKey
 
-from agent.commands import Command
 from agent.messages import encode_rows, topic
-from agent.remote.signing import public_key
 from agent.site_file import load_setup
 from agent.status import FaultState
 from agent.store.rows import Row
 from agent.uplink import address, new_client
-from miner.hub import keys, orders
+from miner.hub import keys, ledger, orders
 from miner.hub.enrolment import create_hub, enroll_station
 from miner.hub.service import Hub
 from rules.errors import BadInput
 from rules.model import MinedRule, Model
 from rules.readings import Reading
-from rules.times import DAY, HOUR, MINUTE
+from rules.times import DAY, MINUTE
 from tests.miner.hub.centre import (
     Speaker,
     Webhook,
@@ -33,7 +29,7 @@ from tests.miner.hub.centre import (
     store,
     years_of_storms,
 )
-from tests.rig import free_port, wait_for
+from tests.rig import wait_for
 
 MODEL = Model(name="m", rules=(MinedRule("wet", "yellow", ("R.rain_24h >= 50",)),))
 
@@ -176,41 +172,45 @@ def test_the_hub_proposes_a_model_on_schedule_and_sends_nothing(centre):
     assert client.heard == []
 
 
-def test_the_embedded_broker_serves_a_station_enrolled_while_the_hub_runs(tmp_path):
-    port = free_port()
-    with ExitStack() as stack:
-        webhook = stack.enter_context(Webhook())
-        more = f"notify: {webhook.url}\npage: {{listen: off}}\n"
-        file = create_hub(tmp_path / "hub.yaml", embedded_port=port, more=more)
-        keys.add_operator(file, "ada", "A" * 43 + "=")
-        hub = stack.enter_context(Hub(file))
-        assert hub.listening.wait(30)
-        client = stack.enter_context(Speaker(None, "127.0.0.1", port))
-        client.say("slopewatch/north/state", state("north", "orange"), retain=True)
-        client.say("slopewatch/north/readings", batch())
-        wait_for(lambda: hub.counts["strangers"] == 2)
-        assert list((tmp_path / "stations").iterdir()) == []
-        enroll_station(file, "north", tmp_path / "north")
-        wait_for(lambda: receipts(client) and webhook.about("ORANGE at north"))
+def test_the_embedded_broker_serves_a_station_enrolled_while_the_hub_runs(centre):
+    file = create_hub(centre.path, more=f"notify: {centre.webhook.url}\npage: {{listen: off}}\n")
+    keys.add_operator(file, "ada", "A" * 43 + "=")
+    hub = centre.stack.enter_context(Hub(file))
+    assert hub.listening.wait(30)
+    client = centre.stack.enter_context(Speaker(None, *address(file.mqtt)))
+    client.say("slopewatch/north/state", state("north", "orange"), retain=True)
+    client.say("slopewatch/north/readings", batch())
+    wait_for(lambda: hub.counts["strangers"] == 2)
+    assert list((file.folder / "stations").iterdir()) == []
+    enroll_station(file, "north", centre.folder / "north")
+    wait_for(lambda: receipts(client) and centre.webhook.about("ORANGE at north"))
 
 
-def test_a_model_and_settings_pass_through_the_embedded_broker(centre):
-    north, key = centre.slope("north"), SigningKey.generate()
-    more = f"notify: {centre.webhook.url}\npage: {{listen: off}}\n"
-    file = create_hub(centre.path, embedded_port=free_port(), more=more)
-    keys.add_operator(file, "ada", public_key(key))
-    enroll_station(file, "north", north.site.parent, north.site)
-    assert centre.stack.enter_context(Hub(file)).listening.wait(30)
-    centre.start(north)
-    assert orders.outcome(orders.send_model(file, "north", MODEL)).outcome == "applied"
-    sent = orders.send_settings(file, "north", north.site.read_text() + "fall_after: 2h\n", key)
-    assert centre.during(lambda: orders.outcome(sent)).outcome == "applied"
-    assert (north.rig.status.model, north.rig.daemon.setup.site.fall_after) == (
-        MODEL.version,
-        2 * HOUR,
-    )
-    stranger = orders.send_command(file, "north", Command("raise", "x"), SigningKey.generate())
-    assert "does not trust its key" in orders.outcome(stranger).summary
+def test_a_hub_that_cannot_open_its_database_starts_and_tells_alarms(centre):
+    centre.create()
+    centre.enroll("north")
+    (blocked := centre.file.folder / ledger.DATABASE).mkdir()
+    centre.start_broker()
+    hub, north = centre.start_hub(), centre.client("north")
+    north.say("slopewatch/north/state", state("north", "red"))
+    wait_for(lambda: receipts(north) and ledger.DATABASE in "".join(hub.complaints()))
+    blocked.rmdir()
+    wait_for(lambda: orders.seen_at(centre.file, "north").level == "red" and not hub.complaints())
+
+
+def test_a_station_that_is_away_can_be_acknowledged_and_hears_on_its_return(centre, cli):
+    (north,) = running(centre, "north")
+    north.say("slopewatch/north/state", state("north", "red"))
+    north.say("slopewatch/north/online", "false")
+    wait_for(lambda: orders.seen_at(centre.file, "north").offline_since)
+    ack = ("ack", centre.path, "--station", "north", "--by", "Bo")
+    assert "has been replaced" in cli(*ack, "--alarm", "000000000abc-9")[2]
+    assert centre.hub.stations["north"].awaits_ack
+    assert cli(*ack)[0] == 0
+    assert not centre.hub.stations["north"].awaits_ack
+    north.heard.clear()
+    north.say("slopewatch/north/online", "true")
+    assert wait_for(lambda: north.bodies("command"))[0]["command"]["by"] == "Bo"
 
 
 def test_a_station_cannot_throw_another_off_by_its_client_id(centre):

@@ -184,3 +184,29 @@ def test_a_station_that_floods_alarms_is_slowed(desk):
     for seq in range(2, 32):
         desk.state("red", seq)
     assert desk.delays == [0] * 20 + [MINUTE] * 10
+
+
+def test_a_flood_of_lesser_alarms_does_not_slow_a_red(desk):
+    for seq in range(2, 32):
+        desk.state("yellow", seq)
+    desk.state("red", 32)
+    assert desk.delays[-2:] == [MINUTE, 0]
+
+
+@pytest.mark.parametrize("accepted", [False, True])
+def test_a_warning_that_ends_while_the_channels_are_down_is_still_told(desk, accepted):
+    desk.state("orange", 2, reasons=("E moves fast",))
+    if accepted:
+        desk.watch.accepted(desk.notices[0])
+    desk.state("yellow", 3)
+    desk.state("green", 4)
+    assert ["orange" in line and "E moves fast" in line for line in desk.lines] == [True] * (
+        not accepted
+    )
+
+
+def test_a_notice_of_a_lower_level_does_not_confirm_a_higher(desk):
+    desk.state("yellow", 2)
+    desk.state("orange", 2, T + SECOND)
+    desk.watch.accepted(desk.notices[0])
+    assert (desk.titles[-1], desk.sent) == ("ORANGE at north (was yellow)", [])

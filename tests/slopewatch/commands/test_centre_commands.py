@@ -116,6 +116,7 @@ def test_a_bad_hub_file_is_named_without_its_secrets(cli, hub):
     for more, cause in [
         ("notfy: x", "did you mean notify?"),
         ("notify: [nosuch://SECRET]", "`notify`, entry 1"),
+        ("notify: [syslog://SECRET]", "cannot tell that anyone is there"),
         ("heartbeat: file:///SECRET", "heartbeat: write https://"),
     ]:
         hub.write_text(f"{text}{more}\npage: {{listen: off}}\n")
@@ -136,6 +137,7 @@ def test_push_shows_the_difference_and_refuses_what_the_station_would(cli, hub, 
     for changed, cause in [
         (text[: text.index("baud")], "not valid YAML"),
         (text.replace("mqtt.password", "other.password"), "a new local path"),
+        (text + "data_dir: /var/lib/slopewatch\n", "stations/north/in-force.yaml"),
         (text.replace("ada:", "bo:"), "not a signed rotation"),
         (text.replace("station: north", "station: nroth"), "did you mean north?"),
     ]:
@@ -144,6 +146,14 @@ def test_push_shows_the_difference_and_refuses_what_the_station_would(cli, hub, 
         assert (code, cause in err) == (2, True), err
     with ledger.opened(load_hub_file(hub)) as db:
         assert ledger.posted_after(db, 0) == []
+
+
+def test_settings_on_trial_are_not_called_in_force(cli, hub, site):
+    database = enrolled(load_hub_file(hub))["north"].database
+    for seq, (outcome, code) in enumerate([("trial", 2), ("refused", 2), ("applied", 0)], 2):
+        with closing(archive.open_archive(database)) as db:
+            archive.add(db, [], [event("north", "result", seq, about="config", outcome=outcome)], 1)
+        assert cli("push", hub, site)[0] == code
 
 
 def test_promote_refuses_a_model_that_the_station_cannot_compute(cli, hub, tmp_path):
@@ -161,6 +171,16 @@ def test_promote_refuses_a_model_that_the_station_cannot_compute(cli, hub, tmp_p
 def test_a_stopped_hub_vouches_for_no_station(cli, hub, site):
     code, out, err = cli("status", hub, "--fleet")
     assert (code, out.split()[:2], "not running" in err) == (1, ["UNKNOWN", "north"], True)
+
+
+def test_a_hub_that_cannot_write_vouches_for_no_station(cli, hub, site, monkeypatch):
+    with ledger.opened(load_hub_file(hub)) as db:
+        ledger.stamp(db)
+    with ledger.locked(load_hub_file(hub)):
+        assert cli("status", hub, "--fleet")[1].startswith("GREEN")
+        monkeypatch.setattr(ledger, "STALE_S", 0)
+        code, out, err = cli("status", hub, "--fleet")
+    assert (code, out, "use the fleet page" in err) == (2, "", True)
 
 
 def test_the_manual_s_hub_file_is_valid_and_its_table_complete(tmp_path):

@@ -1,4 +1,4 @@
-"""What the hub does on a schedule, each in a thread of its own."""
+"""Has a model proposed for each station, every `mine_every`."""
 
 import os
 import subprocess
@@ -7,8 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from http.client import HTTPException
-from urllib.request import urlopen
 
 from miner.hub.folders import Folder
 from miner.hub.hub_file import HubFile
@@ -16,22 +14,6 @@ from rules.times import SECOND
 
 LONGEST_MINING_S = 3600.0
 LOOK_S = 600.0
-
-
-def beat(
-    hub: HubFile, well: Callable[[], bool], report: Callable[[str], None], stopping: threading.Event
-) -> None:
-    """A watcher elsewhere raises the alarm when these stop."""
-    failures = 0
-    while hub.heartbeat and not stopping.wait(hub.heartbeat_every / SECOND):
-        if well():
-            try:
-                urlopen(hub.heartbeat, timeout=10).close()
-                failures = 0
-                report("")
-            except (OSError, HTTPException) as error:
-                if (failures := failures + 1) >= 3:  # the URL is a secret, so it is not quoted
-                    report(f"The heartbeat does not get through ({type(error).__name__})")
 
 
 def remine(
@@ -44,7 +26,7 @@ def remine(
     every_s = hub.mine_every / SECOND
     while every_s and not stopping.wait(min(every_s, LOOK_S)):
         for folder in folders():
-            with suppress(OSError):  # a folder that cannot be written is the archivist's to report
+            with suppress(OSError):  # the archive writer reports a folder that cannot be written
                 if not stopping.is_set() and _is_due(folder, every_s):
                     (folder.path / ".mined").touch()
                     if news := _propose(folder, stopping):

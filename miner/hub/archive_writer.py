@@ -2,6 +2,7 @@
 
 import logging
 import random
+import shutil
 import sqlite3
 import threading
 import time
@@ -9,6 +10,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import takewhile
 from operator import itemgetter
 
 from agent.remote.protocol import Receipt
@@ -26,6 +28,8 @@ FOLLOW_UPS_S = (5.0, 35.0)
 EVERY_S = 600.0
 PATIENCE_S = 60.0  # a receipt waits this long for the hub to catch up with its messages
 RETRY_S = 30.0
+RESERVE_BYTES = 200_000_000  # of the disk, for `hub.db`, the broker and the log
+URGENT = ("alarm", "result")  # a person may be waiting for these
 
 log = logging.getLogger("slopewatch")
 
@@ -41,7 +45,7 @@ class Archived:
     trouble: str = ""  # why its archive cannot be written
 
 
-class Archivist:
+class ArchiveWriter:
     def __init__(
         self, vouch: Callable[[str, Receipt], None], tell: Callable[[Archived], None]
     ) -> None:
@@ -53,8 +57,9 @@ class Archivist:
         self._due: dict[Folder, float] = {}  # of each station's next receipt
         self._vouched: dict[Folder, tuple[float, int]] = {}  # the last: monotonic, and as stamped
         self._follow_ups: dict[Folder, Iterator[float]] = {}
+        self._hurried: Folder | None = None  # has just gone first, so cannot do so again
         self._stopping = False
-        self._thread = threading.Thread(target=self._serve, name="archivist", daemon=True)
+        self._thread = threading.Thread(target=self._serve, name="archive_writer", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
@@ -65,10 +70,14 @@ class Archivist:
             self._changed.notify_all()
         self._thread.join(10)
 
-    def put(self, folder: Folder, leaf: str, payload: bytes, *, urgent: bool = False) -> None:
+    def put(self, folder: Folder, leaf: str, payload: bytes) -> None:
         """Waits for room, unless it is urgent. What is dropped is asked for again."""
         with self._changed:
-            if not urgent:
+            if urgent := leaf in URGENT:
+                ahead = takewhile(lambda each: each[0] in URGENT, self._waiting.get(folder, ()))
+                if sum(_weight(each) for _, each in ahead) > BITE_BYTES:
+                    return
+            else:
                 self._changed.wait_for(
                     lambda: self.waiting_bytes < MAX_WAITING_BYTES or self._stopping
                 )
@@ -76,7 +85,7 @@ class Archivist:
                 self.waiting_bytes += _weight(payload)
                 waiting = self._waiting.setdefault(folder, [])
                 waiting.insert(0 if urgent else len(waiting), (leaf, payload))
-                if urgent:
+                if urgent and folder != self._hurried:
                     self._waiting.move_to_end(folder, last=False)
                 self._changed.notify_all()
 
@@ -122,6 +131,7 @@ class Archivist:
 
     def _bite(self) -> tuple[Folder, list[tuple[str, bytes]]]:
         folder, messages = self._waiting.popitem(last=False)
+        self._hurried = folder if messages[0][0] in URGENT else None
         size = count = 0
         while count < len(messages) and size < BITE_BYTES:
             size += _weight(messages[count][1])
@@ -136,6 +146,9 @@ class Archivist:
         rows: list[Row] = []
         events: list[Event] = []
         refused = ""
+        if trouble := _crowding(folder):
+            urgent = [each for each in messages if each[0] in URGENT]
+            messages = [] if _crowding(folder, share=2) else urgent
         for leaf, payload in messages:
             try:
                 if leaf == "readings":
@@ -153,9 +166,11 @@ class Archivist:
                 follow(folder)
             except incoming.MALFORMED as error:
                 refused = f"The hub's copy of its site file is out of date: {error}"
-        self._tell(Archived(folder.name, new, len(rows), refused))
+        self._tell(Archived(folder.name, new, len(rows), refused, trouble))
 
     def _send_receipt(self, folder: Folder) -> None:
+        if _crowding(folder):  # a receipt would have it send again what cannot be kept
+            return
         _, since = self._vouched.get(folder, (0, 0))
         now = time.time_ns()
         with self._open(folder) as db:
@@ -178,6 +193,21 @@ class Archivist:
         with self._changed:
             self._due[folder] = time.monotonic() + RETRY_S
         self._tell(Archived(folder.name, trouble=trouble))
+
+
+def _crowding(folder: Folder, share: int = 1) -> str:
+    """Why its archive may not grow, if so. It stops at `share` times the room that is left.
+
+    So one station cannot take the disk from the rest, and no quota has to be chosen.
+    """
+    size = sum(part.stat().st_size for part in folder.path.glob(folder.database.name))
+    free = shutil.disk_usage(folder.path).free
+    if size < (free - RESERVE_BYTES) * share:
+        return ""
+    return (
+        f"The disk is too full to archive {folder.name}: its archive has {size // 10**6:,} MB, "
+        f"and under {free // 10**8 * 100 + 100:,} MB are free. The station keeps its rows meanwhile"
+    )
 
 
 def _weight(payload: bytes) -> int:

@@ -7,7 +7,7 @@ from miner.hub.ledger import Outgoing
 from miner.hub.link import Link
 
 
-class Courier:
+class Delivery:
     def __init__(self, link: Link, done: Callable[[Outgoing], None]) -> None:
         self._link = link
         self._done = done

@@ -4,6 +4,8 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from queue import SimpleQueue
 
 from miner.hub import ledger
@@ -17,29 +19,35 @@ ROLL_CALL_S = 5.0
 Entry = Callable[[sqlite3.Connection], object]
 
 
-class Clerk:
+class LedgerWriter:
     def __init__(
         self,
         hub: HubFile,
-        db: sqlite3.Connection,
         posted: Callable[[Outgoing], None],
         roll: Callable[[dict[str, Folder]], None],
         report: Callable[[str], None],
     ) -> None:
         self._hub = hub
-        self._db = db
         self._posted = posted
         self._roll = roll
         self._report = report
         self._entries: SimpleQueue[Entry] = SimpleQueue()
         self._unwritten: list[Entry] = []
         self._last_posted = 0
+        self._stamp_due = 0.0
         self._listed: tuple[int, float] = (0, 0.0)
         self.idle = True
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._serve, name="clerk", daemon=True)
+        self._thread = threading.Thread(target=self._serve, name="ledger_writer", daemon=True)
+
+    @cached_property
+    def _db(self) -> sqlite3.Connection:
+        """Tried at each use until it opens, which it does not on a full disk."""
+        return ledger.resume(self._hub)
 
     def start(self) -> None:
+        with suppress(sqlite3.Error):  # before the hub listens, so that no new command is dropped
+            self._read_posted()
         self._thread.start()
 
     def stop(self) -> None:
@@ -64,7 +72,8 @@ class Clerk:
             if bool(trouble) != troubled:
                 troubled = bool(trouble)
                 self._report(trouble)
-        self._db.close()
+        with suppress(sqlite3.Error):
+            self._db.close()
 
     def _read_posted(self) -> None:
         for outgoing in ledger.posted_after(self._db, self._last_posted):
@@ -77,6 +86,10 @@ class Clerk:
         with self._db:
             for entry in self._unwritten:
                 entry(self._db)
+            if due := time.monotonic() >= self._stamp_due:
+                ledger.stamp(self._db)
+        if due:
+            self._stamp_due = time.monotonic() + ledger.STALE_S / 6
         self._unwritten.clear()
         self.idle = True
 
