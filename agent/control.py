@@ -63,7 +63,7 @@ def _exchange(data_dir: Path, request: Command | None) -> bytes:
             raise PermissionError(error.errno, cause, str(data_dir)) from None
         except (FileNotFoundError, ConnectionError, TimeoutError):
             pass
-    raise NotRunning(f"no station answers in {data_dir}")
+    raise NotRunning(f"no station answers in {data_dir} (with a hub's file, add --station)")
 
 
 class ControlServer:

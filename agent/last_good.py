@@ -4,18 +4,17 @@ A site file that was left broken must not mean no siren after the next power cut
 """
 
 import logging
-import threading
 from pathlib import Path
 
 import msgspec
 
-from agent.remote.ledger import write_whole
+from agent.remote.ledger import PRIVATE
 from agent.site_file import Setup, parse_setup
+from agent.whole_files import write_whole
 from rules.errors import BadInput
 from rules.model import Model
 
 _NAME = "last-good.json"
-_writing = threading.Lock()
 
 
 class _Copy(msgspec.Struct):
@@ -26,8 +25,7 @@ class _Copy(msgspec.Struct):
 def keep_last_good(setup: Setup) -> None:
     copy = _Copy(setup.content.decode(), setup.model)
     try:
-        with _writing:
-            write_whole(setup.site.data_dir / _NAME, msgspec.json.encode(copy))
+        write_whole(setup.site.data_dir / _NAME, msgspec.json.encode(copy), PRIVATE)
     except OSError as error:  # the store reports a bad card as a fault
         logging.getLogger("slopewatch").warning("No copy of the settings is kept: %s", error)
 

@@ -1,9 +1,9 @@
-"""Writes a model or a report so that a reader finds the old one or the new, never half of one."""
+"""Writes a model or a report, with errors that a person can act on."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from agent.whole_files import write_whole
 from rules.errors import BadInput
 
 
@@ -18,15 +18,7 @@ def require_writable(path: Path, taken: Sequence[Path]) -> None:
 
 
 def save(path: Path, content: bytes) -> None:
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        write_whole(path.resolve(), content)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
-    finally:
-        draft.unlink(missing_ok=True)

@@ -66,7 +66,13 @@ class Response(msgspec.Struct, frozen=True):
         # Only a station that can see that the danger has passed says so.
         all_clear = RANK[was] >= RANK["orange"] and self.level in ("green", "yellow")
         signal: tuple[Pattern, int] | None = ("all-clear", time) if all_clear else None
-        return self.but(acknowledged_by=by, held=self.level, was_cleared=True, signal=signal)
+        return self.but(
+            acknowledged_by=by,
+            silenced_until=NEVER,
+            held=self.level,
+            was_cleared=True,
+            signal=signal,
+        )
 
     def has_quietened(self, time: int) -> bool:
         """Whether the siren is silenced, or past its first and most urgent repeats."""

@@ -1,7 +1,6 @@
 """The settings and model that the centre has sent, in a file that outlives the database."""
 
 import logging
-import os
 from hashlib import sha256
 from pathlib import Path
 
@@ -9,8 +8,11 @@ import msgspec
 
 from agent.control import data_dir_of
 from agent.site_file import Setup, parse_setup, read_site_file
+from agent.whole_files import write_whole
 from rules.errors import BadInput
 from rules.model import Model
+
+PRIVATE = 0o640  # settings may hold a password
 
 log = logging.getLogger("slopewatch")
 
@@ -40,23 +42,7 @@ def read_ledger(data_dir: Path) -> Ledger:
 
 
 def write_ledger(data_dir: Path, ledger: Ledger) -> None:
-    write_whole(ledger_path(data_dir), msgspec.json.encode(ledger))
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Whole or not at all, and on the card before it returns."""
-    draft = path.with_suffix(".new")
-    with draft.open("wb") as file:
-        draft.chmod(0o640)  # settings may hold a password
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    write_whole(ledger_path(data_dir), msgspec.json.encode(ledger), PRIVATE)
 
 
 def digest(content: bytes) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from nacl.signing import SigningKey
 
+from agent.whole_files import write_whole
 from miner.hub.hub_file import HubFile
 from miner.saving import save
 from rules.errors import BadInput
@@ -17,13 +18,7 @@ _MARK = "slopewatch-private-key "  # or it could be taken for a public key, and 
 
 
 def save_secret(path: Path, text: str) -> None:
-    """Only its owner can read it, from its first byte."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(text.encode())
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    write_whole(path, text.encode(), 0o600)
 
 
 def own_key_file() -> Path:
