@@ -1,6 +1,6 @@
 """Times the GNSS decoder against pynmea2, pynmeagps and pyubx2 on the same logs.
 
-    pip install pynmea2 pynmeagps pyubx2 msgspec
+    pip install pynmea2 pynmeagps pyubx2 msgspec numpy
     PYTHONPATH=. python benchmarks/decode.py LOG ...
 
 The job is the same for all: check every frame, and give the time and position of each fix.

@@ -2,8 +2,6 @@
 
 from functools import cache
 
-import numpy as np
-
 _CRC24Q = 0x1864CFB
 _CRC_BITS = 24
 _LONGEST_RTCM3 = 1029
@@ -11,11 +9,15 @@ _LONGEST_RTCM3 = 1029
 
 def running_xor(buffer: bytes) -> bytes:
     """The XOR of bytes (a, b] of the buffer is that of places a and b of this."""
+    import numpy as np  # only once a receiver is read
+
     return np.bitwise_xor.accumulate(np.frombuffer(buffer, np.uint8)).tobytes()
 
 
 def running_sums(buffer: bytes) -> tuple[bytes, bytes]:
     """The two sums of Fletcher's checksum, from the buffer's start to each byte."""
+    import numpy as np
+
     first = np.add.accumulate(np.frombuffer(buffer, np.uint8), dtype=np.uint8)
     return first.tobytes(), np.add.accumulate(first, dtype=np.uint8).tobytes()
 
