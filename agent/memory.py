@@ -167,6 +167,6 @@ def _recall(db: sqlite3.Connection, setup: Setup, memory: Memory, from_checkpoin
             if readings.time[0] < track.heard.time[-1]:
                 track.rewind(int(readings.time[0]))
             track.add(readings)
-            track.series.thin()
+            track.thin()
     alarm.judged = max([alarm.judged, *(int(track.heard.time[-1]) for track in tracks.values())])
     memory.tracks, memory.carried, memory.recalled = tracks, intake.carried, last - first

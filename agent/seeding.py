@@ -47,6 +47,6 @@ def _read(content: bytes, path: Path, names: list[str], now: int) -> list[bytes]
     for name in names:
         readings = read_sensor(name, site.sensors[name], path.parent, site.timezone)
         track = Track.of(site.sensors[name].kind, readings[readings.time < now])
-        track.series.thin()
+        track.thin()
         dumps.append(track.dump())
     return dumps

@@ -15,7 +15,7 @@ from firmware_bridge.epoch import Fix, dated
 from firmware_bridge.meters import Sample
 from rules.counter import Counter
 from rules.positions import COARSE_MM, Antenna, Frame, Origin, Vector
-from rules.readings import Flag, Reading
+from rules.readings import ASIDE, Flag, Reading
 from rules.times import HOUR, NEVER, SECOND, roughly
 
 SHOWN_FOR = HOUR  # a fault of one reading, so that someone can see it
@@ -224,8 +224,8 @@ class Listening(Source):
         self._antenna = Antenna(self.sensor.azimuth, zero.origins, carried.last_mm)
 
     def recall(self, reading: Reading) -> None:
-        if len(reading.detail) == 3 and not reading.flags & Flag.FLOAT:
-            east, north, up = reading.detail
+        if len(reading.detail) >= ASIDE and not reading.flags & Flag.FLOAT:
+            east, north, up = reading.detail[:ASIDE]
             self._antenna.last_mm = (east, north, up)
 
     def rezero(self) -> None:

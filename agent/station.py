@@ -299,7 +299,7 @@ class Station:
         self.issue(verdicts)
         for name in batches.keys() & self.pipeline.movement:
             track = self.pipeline.tracks[name]
-            if track.heard.jump[-1]:  # to confirm or refute it
+            if track.is_jumping():
                 self.intake.hurry(name, self.ticks, lasting=MINUTE)
             elif 0 < track.series.count[-1] < FIRST_READINGS:  # to arm the criteria
                 self.intake.hurry(name, self.ticks, lasting=0)

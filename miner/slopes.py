@@ -87,7 +87,7 @@ class Slope:
 
 def _whole(kind: Kind, readings: Readings) -> Series:
     """Screened in a few pieces, which gives the same series in less memory."""
-    track, readings = Track(kind), in_order(readings)
+    track, readings = Track(kind), in_order(replace(readings, aside=None))
     piece = max(len(readings) // 8, 100_000)
     for start in range(0, len(readings), piece):
         track.add(readings[start : start + piece])

@@ -89,7 +89,7 @@ SUBSIDED = 2 / 3  # of a threshold; between the two, a criterion is neither met 
 
 
 class Finding(NamedTuple):
-    """Where a criterion is met and, for such a position, why."""
+    """Where a criterion is met and, for such a position, why, with its sizes times a scale."""
 
     holds: Bools
-    reason: Callable[[int], str]
+    reason: Callable[[int, float], str]

@@ -124,19 +124,19 @@ class Motion:
             met &= self.speeding & (demand.speed >= tan(radians(demand.angle)) * self.creep)
         return met
 
-    def _reason(self, demand: Demand, words: str, position: int) -> str:
+    def _reason(self, demand: Demand, words: str, position: int, scale: float) -> str:
         trends = self.trends
         i = np.where(self._met(demand) & trends.at(position), demand.speed, 0).argmax()
         speed = max(demand.speed[i], trends.speed[i])  # as measured, with nothing off for noise
         text = (
-            f"{words}: {_rounded(speed)} mm/day (threshold {demand.least:g}), "
-            f"{trends.net_mm[i]:,.0f} mm in {roughly(trends.end[i] - trends.start[i])} "
-            f"(noise {self.noise[i]:.1f} mm)"
+            f"{words}: {_rounded(scale * speed)} mm/day (threshold {scale * demand.least:g}), "
+            f"{scale * trends.net_mm[i]:,.0f} mm in {roughly(trends.end[i] - trends.start[i])} "
+            f"(noise {scale * self.noise[i]:.1f} mm)"
         )
         if demand.angle is not None:
             angle = degrees(atan(speed / self.creep[i]))
             text += (
-                f", up from {_rounded(trends.earlier_speed[i])} mm/day; "
+                f", up from {_rounded(scale * trends.earlier_speed[i])} mm/day; "
                 f"tangent angle {angle:.0f}° (threshold {demand.angle:g}°)"
             )
             if forecast := self.forecast(position):

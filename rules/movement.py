@@ -11,6 +11,7 @@
     gone          red      a step so large that the slope has gone, unless a GNSS base may have
     lost          red      silence while orange and accelerating
 
+An antenna's movement aside meets the same criteria, at ASIDE_ERROR times their sizes and speeds.
 They keep no state, so asking about one time or a million gives the same answers.
 """
 
@@ -24,13 +25,15 @@ from rules.criteria import EVIDENCE, SUBSIDED, Criteria
 from rules.forecast import Forecast
 from rules.levels import CLEAR, HOLDS, RANK, UNKNOWN, Check, Raised
 from rules.motion import Motion
+from rules.positions import ASIDE_ERROR
 from rules.readings import Bools, Floats, Ints, Kind
 from rules.series import LONGEST_LOOK_BACK, Series, edges
 from rules.steps import rezeroed, step_findings
 from rules.times import DAY
+from rules.track import Track
 from rules.trends import FIRST_READINGS, find_trends
 
-__all__ = ["Assessment", "Criteria", "Forecast", "assess"]
+__all__ = ["Assessment", "Criteria", "Forecast", "assess", "assess_track"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,26 @@ class Assessment:
     checks: list[Check]
     speed_mm_per_day: Floats  # the fastest speed that clears the noise, unsigned; otherwise 0
     forecast: Callable[[int], Forecast | None]
+
+
+def assess_track(
+    sensor: str, track: Track, criteria: Criteria, times: Ints, silent: Bools, cleared: int
+) -> Assessment:
+    """Judge a sensor's movement, and with it an antenna's movement aside."""
+
+    def one(part: Track, *, aside: bool) -> Assessment:
+        jump = part.heard.jump[part.heard.last(times)]
+        return assess(sensor, part.kind, part.series, criteria, times, silent, jump, cleared, aside)
+
+    along = one(track, aside=False)
+    if track.aside is None:
+        return along
+    aside = one(track.aside, aside=True)
+    return Assessment(
+        along.checks + aside.checks,
+        np.maximum(along.speed_mm_per_day, aside.speed_mm_per_day),
+        lambda at: along.forecast(at) or aside.forecast(at),
+    )
 
 
 def assess(
@@ -49,12 +72,14 @@ def assess(
     silent: Bools,
     jump_mm: Floats,
     cleared: int,
+    aside: bool = False,
 ) -> Assessment:
     """Judge one sensor at each of `times`, which ascend.
 
     `jump_mm` is a last reading's jump that screening still holds. Only movement since `cleared`
     can be red.
     """
+    subject, scale = (f"{sensor} (in height or sideways)", ASIDE_ERROR) if aside else (sensor, 1.0)
     latest = series.row(times)
     current = series.current(times, latest)
     fresh = np.append(True, latest[1:] != latest[:-1])
@@ -77,12 +102,12 @@ def assess(
 
     def reason(name: str, level: Raised, position: int) -> str:
         if name == "jumped" and unconfirmed[position]:
-            size, threshold = abs(jump_mm[position]), criteria.jump_mm
-            return f"{sensor} jumped {size:,.0f} mm (threshold {threshold:g} mm) and fell silent"
-        text = found[name].reason(int(index[position]))
+            size, threshold = scale * abs(jump_mm[position]), scale * criteria.jump_mm
+            return f"{subject} jumped {size:,.0f} mm (threshold {threshold:g} mm) and fell silent"
+        text = found[name].reason(int(index[position]), scale)
         if gravest[position] > RANK[level]:
             text = text.partition(" (")[0]  # the graver check gives the particulars
-        return f"{sensor} {text}"
+        return f"{subject} {text}"
 
     def check(name: str, level: Raised, watched: Bools, applies: Bools = current) -> Check:
         state = np.where(watched, np.int8(CLEAR), np.int8(UNKNOWN))
@@ -91,7 +116,7 @@ def assess(
         if name == "jumped":
             state[unconfirmed] = HOLDS
         gravest[state == HOLDS] = RANK[level]
-        return Check(f"{sensor} {name}", level, (sensor,), state, partial(reason, name, level))
+        return Check(f"{subject} {name}", level, (sensor,), state, partial(reason, name, level))
 
     slow, fast, accelerating, sudden = _watched(series, criteria, rows)[:, index] & current
     if motion:
@@ -110,7 +135,7 @@ def assess(
     ]
     return Assessment(
         checks,
-        speed[index] * current,
+        scale * speed[index] * current,
         lambda at: motion.forecast(int(index[at])) if motion and current[at] else None,
     )
 

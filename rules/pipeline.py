@@ -16,7 +16,7 @@ from rules.conditions import Rule
 from rules.errors import BadInput
 from rules.features import Feature, Values
 from rules.levels import CLEAR, HOLDS, UNKNOWN, Check
-from rules.movement import Assessment, Criteria, assess
+from rules.movement import Assessment, Criteria, assess_track
 from rules.readings import MOVEMENT, Bools, Ints, Kind, Readings
 from rules.times import HOUR, MINUTE, NEVER
 from rules.track import Track, in_order
@@ -69,7 +69,7 @@ class Pipeline:
                 instants.append(np.array([lapse]))
         verdicts = self._judge(_distinct(instants), changed) if instants else []
         for name in batches:
-            self.tracks[name].series.thin()
+            self.tracks[name].thin()
         self.alarm.judged = max(until, judged)
         return verdicts + self.alarm.fall(until, self.logic.fall_after)
 
@@ -174,9 +174,7 @@ class Pipeline:
             if start < times[-1] and times[0] < end + WARM_UP:
                 silent &= (times <= start) | (times >= end + WARM_UP)
         criteria = self.logic.criteria.get(name) or Criteria()
-        jump = track.heard.jump[track.heard.last(times)]
-        cleared = self.alarm.cleared
-        return assess(name, track.kind, track.series, criteria, times, silent, jump, cleared)
+        return assess_track(name, track, criteria, times, silent, self.alarm.cleared)
 
     def _after_clear(self, check: Check, times: Ints) -> Check:
         """A red rule that a person has cleared needs a newer reading to hold again."""

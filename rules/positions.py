@@ -3,6 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 from math import cos, dist, hypot, nan, radians, sin, sqrt
+from operator import sub
 from statistics import median, mode
 from typing import Literal, NamedTuple
 
@@ -14,6 +15,8 @@ Frame = Literal["baseline", "geodetic"]
 
 COARSE_MM = 5.0  # a format with larger steps cannot show creep
 SUDDEN_MM = 100.0  # three times the worst fixed epoch seen from a still antenna
+ASIDE_ERROR = 3.0  # a still antenna's height scatters about this many times as far as its place
+COARSE_HEIGHT_MM = 100.0  # the step of heights in a coarse format
 FLOAT_COUNTS_MM = 10_000.0  # float epochs from a still antenna stray by 3 m,
 FLOAT_COUNTS_AFTER = MINUTE  # and further while a solution converges
 FROZEN_EPOCHS = 30
@@ -84,7 +87,7 @@ class Antenna:
         return len(self._positions) >= 3 and all(p.fixed and self._is_far(p) for p in latest)
 
     def is_off_course(self) -> bool:
-        """Whether it has moved mostly across its azimuth, which hides that movement."""
+        """Whether it has moved mostly across its azimuth, which slows its warnings."""
         if self.last_mm is None:
             return False
         return hypot(*self.last_mm[:2]) > max(SUDDEN_MM, 2 * abs(self._along(self.last_mm)))
@@ -115,24 +118,32 @@ class Antenna:
         moved = self._steadied(self.origins[frame].offset_mm((a, b, c)), resolution_mm)
         if not flags & Flag.FLOAT:
             self.last_mm = moved
-        detail = tuple(round(part, 1) + 0.0 for part in moved)
+        detail = tuple(round(part, 1) + 0.0 for part in (*moved, self._aside(moved)))
         return Reading(time, round(self._along(moved), 2) + 0.0, every, 0, int(flags), detail)
 
     def _is_far(self, position: Position) -> bool:
         origin = self.origins.get(position.frame)
         if origin is None or self.last_mm is None:
             return False
-        limit = SUDDEN_MM if position.fixed else FLOAT_COUNTS_MM
-        return dist(origin.offset_mm(position.vector)[:2], self.last_mm[:2]) > limit
+        east, north, up = map(sub, origin.offset_mm(position.vector), self.last_mm)
+        if position.fixed:
+            return hypot(east, north, up / ASIDE_ERROR) > SUDDEN_MM
+        return hypot(east, north) > FLOAT_COUNTS_MM
 
     def _steadied(self, moved: Vector, resolution_mm: float) -> Vector:
         """A coarse format flickers by one step on a still antenna; that is not movement."""
         if self.last_mm is None or resolution_mm < COARSE_MM:
             return moved
-        return self.last_mm if dist(moved[:2], self.last_mm[:2]) < 1.5 * resolution_mm else moved
+        last = self.last_mm
+        east, north, _ = last if dist(moved[:2], last[:2]) < 1.5 * resolution_mm else moved
+        return east, north, (last if abs(moved[2] - last[2]) < 1.5 * COARSE_HEIGHT_MM else moved)[2]
 
     def _along(self, moved: Vector) -> float:
         east, north, _ = moved
         if self.azimuth is None:
             return hypot(east, north)
         return east * sin(radians(self.azimuth)) + north * cos(radians(self.azimuth))
+
+    def _aside(self, moved: Vector) -> float:
+        east, north, up = moved
+        return hypot(0 if self.azimuth is None else self._along((-north, east, 0)), up)

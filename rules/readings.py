@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntFlag
+from math import nan
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -40,7 +41,10 @@ class Reading(NamedTuple):
     every: int  # the usual time between this sensor's readings
     span: int = 0  # rain fell in (time - span, time]
     flags: int = 0
-    detail: tuple[float, ...] = ()  # east, north and up in mm, or the device's own number
+    detail: tuple[float, ...] = ()  # east, north, up and aside in mm, or the device's own number
+
+
+ASIDE = 3  # its place in a receiver's `detail`
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class Readings:
     every: Ints
     span: Ints
     flags: Ints
+    # How far an antenna has moved where `value` cannot show it: up, down or across its azimuth.
+    aside: Floats | None = None
 
     @classmethod
     def of(
@@ -61,6 +67,7 @@ class Readings:
         every: ArrayLike,
         span: ArrayLike = 0,
         flags: ArrayLike = 0,
+        aside: ArrayLike | None = None,
     ) -> Self:
         """From columns; a single number stands for a whole column."""
         stamps = np.asarray(time, np.int64)
@@ -68,28 +75,48 @@ class Readings:
         def column(numbers: ArrayLike) -> Ints:
             return np.broadcast_to(np.asarray(numbers, np.int64), stamps.shape)
 
-        return cls(stamps, np.asarray(value, float), column(every), column(span), column(flags))
+        known = None if aside is None or np.isnan(aside).all() else np.asarray(aside, float)
+        return cls(
+            stamps, np.asarray(value, float), column(every), column(span), column(flags), known
+        )
 
     @classmethod
     def from_rows(cls, rows: Sequence[Reading]) -> Self:
         whole = np.array([(r.time, r.every, r.span, r.flags) for r in rows], np.int64)
         time, every, span, flags = whole.reshape(-1, 4).T
-        return cls(time, np.array([r.value for r in rows], float), every, span, flags)
+        value, aside = np.array([r.value for r in rows], float), None
+        if any(len(r.detail) > ASIDE for r in rows):
+            aside = np.array([r.detail[ASIDE] if len(r.detail) > ASIDE else nan for r in rows])
+        return cls(time, value, every, span, flags, aside)
 
     @classmethod
     def concat(cls, parts: Sequence["Readings"]) -> Self:
         if not parts:
             return cls.from_rows([])
-        columns = zip(*[vars(part).values() for part in parts], strict=True)
-        return cls(*map(np.concatenate, columns))
+        columns = zip(*[part.columns for part in parts], strict=True)
+        time, value, every, span, flags = map(np.concatenate, columns)
+        aside = None
+        if any(part.aside is not None for part in parts):
+            aside = np.concatenate([part.moved_aside().value for part in parts])
+        return cls(time, value, every, span, flags, aside)
+
+    @property
+    def columns(self) -> tuple[Ints, Floats, Ints, Ints, Ints]:
+        """Those that every sensor has."""
+        return self.time, self.value, self.every, self.span, self.flags
+
+    def moved_aside(self) -> "Readings":
+        """The same readings, with `aside` as their value."""
+        value = np.full(len(self), nan) if self.aside is None else self.aside
+        return Readings(self.time, value, self.every, self.span, self.flags)
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: slice | Bools | Ints) -> "Readings":
-        return Readings(
-            self.time[rows], self.value[rows], self.every[rows], self.span[rows], self.flags[rows]
-        )
+        time, value, every, span, flags = self.columns
+        aside = None if self.aside is None else self.aside[rows]
+        return Readings(time[rows], value[rows], every[rows], span[rows], flags[rows], aside)
 
 
 def overdue(time: Ints, every: Ints) -> Ints:

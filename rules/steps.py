@@ -67,11 +67,11 @@ def step_findings(
         # Over a gap, or between sparse readings, ordinary creep adds up to a step.
         holds[found] = (size >= threshold) & (size / elapsed * DAY >= speed)
 
-        def reason(position: int) -> str:
+        def reason(position: int, scale: float) -> str:
             i = found.searchsorted(position)
             return (
-                f"moved {size[i]:,.0f} mm within {roughly(elapsed[i])} "
-                f"(threshold {threshold[i]:,.0f} mm, noise {noise[i]:.1f} mm){then}"
+                f"moved {scale * size[i]:,.0f} mm within {roughly(elapsed[i])} "
+                f"(threshold {scale * threshold[i]:,.0f} mm, noise {scale * noise[i]:.1f} mm){then}"
             )
 
         return Finding(holds, reason)

@@ -6,6 +6,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
+from rules.positions import ASIDE_ERROR
 from rules.readings import Bools, Flag, Floats, Ints, Kind, Readings, overdue
 from rules.screening import LOOK_BACK, Quality, measured, screen
 from rules.series import Series
@@ -37,6 +38,8 @@ class Track:
         self.kind = kind
         self.series = Series()
         self.heard = Heard(np.array([NEVER]), np.array([NEVER]), np.zeros(1))
+        # An antenna's movement aside, scaled down until its errors are those of `series`.
+        self.aside: Track | None = None
         self._tail = Readings.from_rows([])  # what screening looks back on
         self._tail_joined = np.zeros(0, np.int64)
         self._joined = NEVER
@@ -52,6 +55,9 @@ class Track:
         """Take readings that are no older than the last."""
         if not len(readings):
             return
+        if self.aside or readings.aside is not None:
+            self._add_aside(readings.moved_aside())
+            readings = replace(readings, aside=None)
         joins = np.where(readings.flags & Flag.JOIN.value, readings.time, self._joined)
         joined = np.maximum.accumulate(joins)
         self._joined = int(joined[-1])
@@ -72,12 +78,28 @@ class Track:
             jump,
         )
 
+    def _add_aside(self, readings: Readings) -> None:
+        if self.aside is None:
+            readings = readings[~np.logical_and.accumulate(np.isnan(readings.value))]
+            self.aside = Track(self.kind)
+        self.aside.add(replace(readings, value=readings.value / ASIDE_ERROR))
+
+    def thin(self) -> None:
+        self.series.thin()
+        if self.aside:
+            self.aside.thin()
+
+    def is_jumping(self) -> bool:
+        """Whether the last reading waits for the next to confirm or refute it."""
+        return bool(self.heard.jump[-1] or (self.aside and self.aside.is_jumping()))
+
     def lapses(self, after: int) -> list[int]:
         """The later times at which the sensor falls silent, or its last usable reading expires."""
         series, heard = self.series, self.heard
         first = max(int(series.at.searchsorted(after, "right")) - 1, 0)
         expiry = overdue(series.time[first:], series.every[first:])
         lapses = _unrenewed(expiry, series.at[first:]) + _unrenewed(heard.overdue, heard.time)
+        lapses += self.aside.lapses(after) if self.aside else []
         return [lapse for lapse in lapses if lapse > after]
 
     def rewind(self, time: int, by: int = 0) -> None:
@@ -89,25 +111,29 @@ class Track:
         self._tail = replace(self._tail, time=np.minimum(self._tail.time, time))
         self._tail_joined = np.minimum(self._tail_joined, time)
         self._joined = min(self._joined, time)
+        if self.aside:
+            self.aside.rewind(time, by)
 
     def dump(self) -> bytes:
         """The whole state, from which `load` carries on as if nothing had happened."""
         heard = [column[-1:].tolist() for column in vars(self.heard).values()]
-        tail = [column.tolist() for column in vars(self._tail).values()]
+        tail = [column.tolist() for column in self._tail.columns]
         table = self.series.table.astype("<i8").tobytes()
+        aside = [self.aside.dump()] if self.aside else []
         return msgspec.msgpack.encode(
-            [self.kind, table, heard, tail, self._tail_joined.tolist(), self._joined]
+            [self.kind, table, heard, tail, self._tail_joined.tolist(), self._joined, *aside]
         )
 
     @classmethod
     def load(cls, dumped: bytes) -> Self:
-        kind, table, heard, tail, tail_joined, joined = msgspec.msgpack.decode(dumped)
+        kind, table, heard, tail, tail_joined, joined, *aside = msgspec.msgpack.decode(dumped)
         track = cls(kind)
         track.series = Series(np.frombuffer(table, "<i8").astype(np.int64))
         track.heard = Heard(*map(np.array, heard))
         track._tail = Readings.of(*tail)
         track._tail_joined = np.array(tail_joined, np.int64)
         track._joined = joined
+        track.aside = cls.load(*aside) if aside else None
         return track
 
 

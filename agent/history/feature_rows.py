@@ -25,7 +25,7 @@ def feature_rows(
             while taken < left[0]:
                 taken, piece = next(pieces, (-NEVER, {}))
                 for name, readings in piece.items():
-                    tracks[name].series.thin()
+                    tracks[name].thin()
                     tracks[name].add(readings)
             times, left = np.split(left, [left.searchsorted(taken, "right")])
             yield times, {f: f.compute(tracks[f.sensor].series, times).value for f in features}

@@ -8,12 +8,16 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from rules.readings import Reading, Readings
+from rules.readings import ASIDE, Reading, Readings
 
 PAGE = 50_000
 
 _READING = "run, seq, sensor, time, value, every, span, flags, detail"
 _EVENT = "run, seq, time, kind, body"
+_ASIDE = (
+    f"CASE WHEN detail LIKE '{'%,' * ASIDE}%' AND json_valid('[' || detail || ']') "
+    f"THEN json_extract('[' || detail || ']', '$[{ASIDE}]') END"
+)
 
 
 class Row(NamedTuple):
@@ -110,8 +114,8 @@ def all_readings(db: sqlite3.Connection, sensors: Sequence[str]) -> dict[str, Re
     parts: dict[str, list[Readings]] = {name: [] for name in sensors}
     number = " ".join(f"WHEN ? THEN {position}" for position in range(len(sensors)))
     found = db.execute(
-        f"SELECT CASE sensor {number} END AS n, time, value, every, span, flags FROM readings "
-        "WHERE n IS NOT NULL ORDER BY id",
+        f"SELECT CASE sensor {number} END AS n, time, value, every, span, flags, {_ASIDE} "
+        "FROM readings WHERE n IS NOT NULL ORDER BY id",
         sensors,
     )
     while page := found.fetchmany(PAGE):

@@ -22,7 +22,7 @@ from firmware_bridge.simulators import (
     SimulatedRegister,
     SimulatedRelay,
 )
-from rules.readings import Kind, Reading, Readings
+from rules.readings import ASIDE, Kind, Reading, Readings
 from rules.times import DAY, MINUTE
 from rules.track import Track
 
@@ -86,10 +86,11 @@ def store_past(data_dir: Path, kinds: Mapping[str, Kind], days: int) -> int:
             details = values.cumsum().round(4)[:, None]
         else:
             values = generator.normal(0, 1 if kind == "gnss" else 0.05, len(times)).round(2)
-            details = generator.normal(0, 1, (len(times), 3 * (kind == "gnss"))).round(1)
+            details = generator.normal(0, 1, (len(times), 4 * (kind == "gnss"))).round(1)
         span = MINUTE * (kind == "rain")
-        tracks[name] = Track.of(kind, Readings.of(times, values, MINUTE, span))
-        tracks[name].series.thin()
+        aside = details[:, ASIDE] if kind == "gnss" else None
+        tracks[name] = Track.of(kind, Readings.of(times, values, MINUTE, span, aside=aside))
+        tracks[name].thin()
         columns.append((name, values.tolist(), span, details))
     taken = (
         (name, Reading(stamp, values[at], MINUTE, span, 0, details[at].tolist()))

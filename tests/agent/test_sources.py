@@ -1,6 +1,8 @@
 """What sensors send that looks like a collapse and is none, and the reverse."""
 
+import json
 import random
+import re
 
 import pytest
 
@@ -44,10 +46,10 @@ def antenna(tmp_path):
         sensor = f"kind: gnss, port: '{receiver.port}', azimuth: 0"
         with Rig(write_site(tmp_path, f"sensors: {{G: {{{sensor}}}}}")) as rig:
 
-            def stand(seconds, north_mm, fix=Fix.FIXED, east_mm=0, step=1):
+            def stand(seconds, north_mm, fix=Fix.FIXED, east_mm=0, up_mm=0, step=1):
                 levels = set()
                 for _ in range(seconds // step):
-                    place = (east_mm + noise.gauss(0, 2), north_mm + noise.gauss(0, 2), 0)
+                    place = (east_mm + noise.gauss(0, 2), north_mm + noise.gauss(0, 2), up_mm)
                     rig.send(receiver, nmea_epoch(rig.clock.wall(), *place, fix))
                     rig.advance(step * SECOND)
                     levels.add(rig.status.level)
@@ -79,6 +81,26 @@ def test_an_antenna_that_jumps_and_then_sees_no_sky_is_orange(antenna):
     stand(4, 3000)
     stand(300, 0, Fix.NONE, step=10)
     assert (rig.status.level, "no position" in rig.faults["sensor G"]) == ("orange", True)
+
+
+@pytest.mark.parametrize(("way", "sign"), [("up_mm", -1), ("east_mm", 1)])
+def test_an_antenna_that_drops_or_goes_sideways_is_red_live_and_in_a_replay(
+    antenna, cli, way, sign
+):
+    rig, stand = antenna
+    assert "orange" in stand(40, 0, **{way: sign * 6000})
+    said = re.match(
+        r"G \(in height or sideways\) moved (\S+) mm .* (\S+) mm,", rig.status.reasons[0]
+    )
+    assert [int(mm.replace(",", "")) for mm in said.groups()] == [pytest.approx(6000, abs=10), 1800]
+    assert "red" in stand(10, 0, **{way: sign * 7200}) | stand(10, 0, **{way: sign * 8400})
+    assert abs(rig.status.sensors["G"].value) < 10
+    assert json.loads(cli("replay", rig.site, "--json")[1].splitlines()[-1])["level"] == "red"
+
+
+def test_a_wrong_fix_of_a_metre_in_height_sounds_no_siren(antenna):
+    _, stand = antenna
+    assert stand(600, 0, up_mm=1000, step=5) | stand(120, 0, step=5) <= {"green", "yellow"}
 
 
 def test_movement_across_the_azimuth_is_reported(antenna):

@@ -1,5 +1,9 @@
 """The station, with a thinned series and restarts, must judge exactly as a replay does."""
 
+from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -67,3 +71,26 @@ def test_batch_size_thinning_and_restarts_change_nothing(seed, every):
             issued += pipeline.rejudge()
         assert summary(pipeline.movement["S"], -1) == summary(whole, done - 1)
     assert [(v.time, v.level) for v in issued] == [(v.time, v.level) for v in expected]
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 10**6), st.sampled_from([SECOND, MINUTE, HOUR]))
+def test_movement_aside_is_judged_as_a_third_of_it_would_be_along_the_azimuth(seed, every):
+    rng = np.random.default_rng(seed)
+    along = eventful(rng, every)
+    along = replace(along, value=(along.value * 8).round() / 8)  # so that 3 × and ÷ 3 are exact
+    sinking = replace(along, value=0 * along.value, aside=3 * along.value)
+    expected = Pipeline(LOGIC).advance(int(along.time[-1]), {"S": along})
+
+    pipeline, issued, done = Pipeline(LOGIC), [], 0
+    while done < COUNT:
+        piece = sinking[done : done + rng.choice([1, 2, 30, 400])]
+        done += len(piece)
+        issued += pipeline.advance(int(piece.time[-1]), {"S": piece})
+        pipeline.tracks["S"] = Track.load(pipeline.tracks["S"].dump())
+
+    def warnings(verdicts):
+        raised = [(v.time, "green" if v.level == "unknown" else v.level) for v in verdicts]
+        return [next(same) for _, same in groupby(raised, key=itemgetter(1))]
+
+    assert warnings(issued) == warnings(expected)

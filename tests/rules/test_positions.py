@@ -5,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rules.positions import MAX_EPOCHS, Antenna, Origin, Position
-from rules.readings import Flag
+from rules.readings import ASIDE, Flag
 from rules.times import MINUTE, SECOND
 
 
-def at(east_mm=0.0, north_mm=0.0, fixed=True, resolution_mm=0.1):
-    return Position("baseline", (100 + east_mm / 1000, north_mm / 1000, 5.0), fixed, resolution_mm)
+def at(east_mm=0.0, north_mm=0.0, fixed=True, resolution_mm=0.1, up_mm=0.0):
+    vector = (100 + east_mm / 1000, north_mm / 1000, 5 + up_mm / 1000)
+    return Position("baseline", vector, fixed, resolution_mm)
 
 
 def interval(antenna, *positions, time=0):
@@ -35,10 +36,17 @@ def test_a_degree_has_its_length_on_wgs_84(latitude, north_m, east_m):
     assert moved == pytest.approx((east_m / 1000, north_m / 1000, 2), abs=0.002)
 
 
-@pytest.mark.parametrize(("azimuth", "mm"), [(0, 40), (90, 30), (180, -40), (None, 50)])
-def test_displacement_is_along_the_slide_or_else_the_distance(azimuth, mm):
+@pytest.mark.parametrize(
+    ("azimuth", "mm", "aside"), [(0, 40, 30), (90, 30, 40), (180, -40, 30), (None, 50, 0)]
+)
+def test_displacement_is_along_the_slide_or_else_the_distance(azimuth, mm, aside):
     reading = interval(started(azimuth), at(30, 40))
-    assert (reading.value, reading.detail) == (mm, (30, 40, 0))
+    assert (reading.value, reading.detail) == (mm, (30, 40, 0, aside))
+
+
+@pytest.mark.parametrize(("azimuth", "aside"), [(0, 130), (None, 120)])
+def test_what_displacement_cannot_show_is_measured_as_movement_aside(azimuth, aside):
+    assert interval(started(azimuth), at(50, 7, up_mm=-120)).detail[ASIDE] == aside
 
 
 @given(st.lists(st.floats(-3000, 3000), max_size=9), st.randoms())
@@ -85,6 +93,8 @@ def test_a_coarse_format_hides_one_step_of_flicker_but_not_two_of_creep():
     antenna = started()
     values = [interval(antenna, at(0, 18.5 * n, True, 18.5)).value for n in (1, 0, 1, 2)]
     assert values == [0, 0, 0, 37]
+    sunk = [interval(antenna, at(0, 37, True, 18.5, -100 * n)).detail[ASIDE] for n in (1, 0, 1, 2)]
+    assert sunk == [0, 0, 0, 200]
 
 
 def test_a_precise_position_that_never_changes_is_frozen_until_it_does():

@@ -172,7 +172,7 @@ def test_an_error_with_one_sensor_is_a_fault_while_the_others_sound_the_siren(
     plot.sensor("E", "displacement", 100)
     plot.well()
     owner, name, picks = {
-        "criteria": (pipeline, "assess", lambda *_: True),
+        "criteria": (pipeline, "assess_track", lambda *_: True),
         "history": (Track, "add", lambda track, _: track.kind == "displacement"),
         "conversion": (intake.Polling, "take", lambda source, *_: source.name == "E"),
     }[broken]
@@ -199,7 +199,7 @@ def test_what_a_sensor_raised_stands_while_it_cannot_be_judged(plot, monkeypatch
         rig.advance(3 * MINUTE)
         plot.values["E"] = 160
         wait_for(lambda: rig.advance(SECOND) or rig.status.level == "yellow")
-        monkeypatch.setattr(pipeline, "assess", lambda *_: 1 / 0)
+        monkeypatch.setattr(pipeline, "assess_track", lambda *_: 1 / 0)
         rig.advance(3 * MINUTE)
         assert rig.status.level == "yellow"
 

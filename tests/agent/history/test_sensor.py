@@ -98,8 +98,8 @@ def test_totals_from_a_file_give_what_the_station_would_have(changes, step, keys
     live = Readings.from_rows(
         [counter.take(int(t), v, step) for t, v in zip(time, totals, strict=True)]
     )
-    for name, column in vars(live).items():
-        np.testing.assert_allclose(getattr(found, name), column, atol=1e-6, err_msg=name)
+    for from_file, column in zip(found.columns, live.columns, strict=True):
+        np.testing.assert_allclose(from_file, column, atol=1e-6)
 
 
 def test_tip_logs_may_overlap_and_leave_the_time_between_them_unknown(read):
