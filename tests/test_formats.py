@@ -8,6 +8,9 @@ import pytest
 
 from agent.site_file import load_model
 from firmware_bridge.simulators import SimulatedBus, SimulatedRelay
+from miner.hub import keys, ledger
+from miner.hub.hub_file import load_hub_file
+from miner.hub.notices import Unsent, channels_of
 from rules.times import HOUR, MINUTE
 from tests.rig import START, HandClock, Rig, stored_events
 
@@ -39,3 +42,22 @@ def test_its_records_and_its_model_open_whole(site, cli):
     assert (len(rows), Counter(row[1] for row in rows)["YL01"]) == (126, 25)
     assert sum(float(row[2]) for row in rows if row[1] == "YL01") == 24
     assert [alarm["level"] for alarm in stored_events(site, "alarm")] == ["green", "yellow", "red"]
+
+
+def test_a_hub_of_format_1_keeps_its_archives_and_all_that_it_had_yet_to_send(site, cli):
+    """North had 30 mm of rain while the channel refused. South was away, with settings waiting."""
+    hub = load_hub_file(site.with_name("hub") / "hub.yaml")
+    stations, unsent = ledger.recall(hub, Unsent)
+    assert (stations["north"].level, stations["north"].awaits_ack) == ("orange", True)
+    assert (stations["south"].level, stations["south"].silent) == ("unknown", True)
+    (notice,) = unsent.notices[channels_of(hub)[0].id]
+    assert notice.title.startswith("ORANGE at north")
+    with ledger.opened(hub) as db:
+        (waiting,) = ledger.posted_after(db, 0)
+    assert (waiting.station, waiting.kind, b">= 40" in waiting.payload) == ("south", "config", True)
+    assert list(keys.operators(hub)) == ["ada"]
+
+    north = hub.folder / "stations/north/site.yaml"
+    rows = [line.split(",") for line in cli("readings", north)[1].splitlines()[1:]]
+    assert sum(float(row[2] or 0) for row in rows if row[1] == "R") == pytest.approx(30)
+    assert "downpour" in cli("replay", north)[1]
