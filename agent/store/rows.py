@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from math import nan
 from typing import Any, NamedTuple
 
@@ -118,11 +119,13 @@ def all_readings(db: sqlite3.Connection, sensors: Sequence[str]) -> dict[str, Re
         "FROM readings WHERE n IS NOT NULL ORDER BY id",
         sensors,
     )
-    while page := found.fetchmany(PAGE):
-        table = np.array(page, float)  # stamps are exact in 53 bits, and NULL becomes NaN
+    # Stamps are exact in 53 bits, and NULL becomes NaN.
+    while len(page := np.fromiter(chain.from_iterable(islice(found, PAGE)), float)):
+        owner, *columns = page.reshape(-1, len(found.description)).T
         for position, name in enumerate(sensors):
-            parts[name].append(Readings.of(*table[table[:, 0] == position, 1:].T))
-    return {name: Readings.concat(pages) for name, pages in parts.items()}
+            own = np.flatnonzero(owner == position)
+            parts[name].append(Readings.of(*(column[own] for column in columns)))
+    return {name: Readings.concat(parts.pop(name)) for name in [*parts]}
 
 
 def unsent_events(db: sqlite3.Connection, limit: int) -> list[Event]:
