@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
+LOGS ?= $(wildcard ../shared/data/gnss/*/*.log)
 
-.PHONY: demo test lint lock docs
+.PHONY: demo test lint lock docs benchmark benchmark-decode
 
 demo: $(READY)
 	$(BIN)/slopewatch demo
@@ -15,6 +16,18 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# About an hour. Prints the figures of docs/performance.md.
+benchmark: benchmark-decode
+	$(BIN)/python -m benchmarks.station peers footprint relay traffic
+	$(BIN)/python benchmarks/mining.py
+	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.fleet
+
+benchmark-decode: $(READY)
+	$(BIN)/pip install --quiet --upgrade --target .venv/peers \
+		pynmea2==1.19.0 pynmeagps==1.2.1 pyubx2==1.4.0
+	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/decode.py $(LOGS)
 
 # Rewrites the tables of keys in docs/site-file.md from their declarations.
 docs: $(READY)

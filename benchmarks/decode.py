@@ -1,7 +1,6 @@
 """Times the GNSS decoder against pynmea2, pynmeagps and pyubx2 on the same logs.
 
-    pip install pynmea2 pynmeagps pyubx2 msgspec numpy
-    PYTHONPATH=. python benchmarks/decode.py LOG ...
+    make benchmark-decode LOGS="a.log b.log"
 
 The job is the same for all: check every frame, and give the time and position of each fix.
 The peers are not asked to merge messages into epochs. A peer runs only on logs whose positions it
@@ -55,6 +54,7 @@ def with_pyubx2(log: bytes) -> list[object]:
 
 
 def main() -> None:
+    print("| Log | MB/s | Times as fast as |\n|---|---|---|")
     for path in map(Path, sys.argv[1:]):
         log = path.read_bytes()
         peers = (with_pynmea2, with_pynmeagps, with_pyubx2) if b"GGA," in log else (with_pyubx2,)
@@ -65,8 +65,8 @@ def main() -> None:
                     started = time.process_time()
                     read(log)
                     best[read] = min(best[read], time.process_time() - started)
-        ratios = [f"{peer.__name__[5:]} {best[peer] / best[ours]:.2f}x" for peer in peers]
-        print(f"{path.name}: {len(log) / best[ours] / 1e6:.1f} MB/s; {', '.join(ratios)}")
+        ratios = [f"{peer.__name__[5:]} {best[peer] / best[ours]:.1f}" for peer in peers]
+        print(f"| {path.name} | {len(log) / best[ours] / 1e6:.0f} | {', '.join(ratios)} |")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """What the real job costs, with half a year behind it and someone watching the page."""
 
+import subprocess
 import time
 from http.client import HTTPConnection
 from pathlib import Path
+from timeit import repeat
 
 from agent.control import ask_status
 from agent.page.server import USUAL_PORT
@@ -11,6 +13,7 @@ from benchmarks.station.centre import centre
 from benchmarks.station.contenders import station
 from benchmarks.station.tables import figure, progress, spread, table, verdict
 from firmware_bridge.simulators import SimulatedRelay
+from rules.times import DAY, iso
 
 DAYS = 180
 REFRESH_S = 5  # as the page's own script
@@ -20,19 +23,19 @@ def run(cache: Path, work: Path, quick: bool) -> None:
     windows, window_s = (2, 15) if quick else (3, 60)
     progress(f"Storing {DAYS} days")
     stored = slope.store_past(work / "data", slope.KINDS, DAYS)
-    cpu, wake_ups, written, memory = [], [], [], []
+    cpu, wake_ups, written, memory, page_ms = [], [], [], [], []
     with (
         slope.devices(SimulatedRelay()) as site,
         centre(work) as far_end,
         station(cache, work, site | far_end.site) as process,
     ):
         process.wait_for(lambda: far_end.messages["readings"], "reading")
-        _browse("/engineer", 2 * REFRESH_S)
+        charts_ms = _browse("/engineer", 2 * REFRESH_S)[0]
         far_end.send_receipt()
         for number in range(windows):
             progress(f"Window {number + 1} of {windows}")
             before = process.cost()
-            _browse("/", window_s)
+            page_ms += _browse("/", window_s)
             cost = process.cost().since(before)
             cpu.append(100 * cost.cpu_s / cost.seconds)
             wake_ups.append(cost.wake_ups / cost.seconds)
@@ -40,6 +43,16 @@ def run(cache: Path, work: Path, quick: bool) -> None:
             memory.append(process.resident_mib())
         peak = process.resident_mib("VmHWM")
         status = ask_status(work / "data")
+        now = time.time_ns() // 1_000_000
+        day = "--from", iso(now - DAY), "--to", iso(now)
+        commands = [
+            [f"`{name}`{about}, ms", spread(_command(cache, work, name, *options)), ""]
+            for name, about, options in (
+                ("status", "", ()),
+                ("drill", "", ()),
+                ("incident", " for a day", day),
+            )
+        ]
     if status.level != "green" or status.faults:
         raise RuntimeError(f"the station was {status.level}, with the faults {status.faults}")
     table(
@@ -55,16 +68,31 @@ def run(cache: Path, work: Path, quick: bool) -> None:
             ["Its peak since the start", figure(peak), verdict("under 60", peak < 60)],
             ["Wake-ups a second", spread(wake_ups), ""],
             ["Disk writes, kB/min", spread(written), ""],
+            ["The residents' page, ms", spread(page_ms), ""],
+            ["The engineer's page, first drawn, ms", figure(charts_ms), ""],
+            *commands,
         ],
     )
 
 
-def _browse(path: str, seconds: int) -> None:
+def _command(cache: Path, work: Path, name: str, *options: str) -> list[float]:
+    """The milliseconds that each of five calls took."""
+    words = [cache / "slopewatch/bin/slopewatch", name, "site.yaml", *options]
+    calls = repeat(lambda: subprocess.check_output(words, cwd=work), number=1, repeat=5)
+    return [1000 * seconds for seconds in calls]
+
+
+def _browse(path: str, seconds: int) -> list[float]:
+    """The milliseconds that each fetch took."""
+    took = []
     for _ in range(seconds // REFRESH_S):
+        began = time.perf_counter()
         connection = HTTPConnection("127.0.0.1", USUAL_PORT, timeout=30)
         connection.request("GET", path, headers={"Accept-Encoding": "gzip"})
         with connection.getresponse() as reply:
             if reply.status != 200 or not reply.read():
                 raise RuntimeError(f"the page at {path} answered {reply.status}")
         connection.close()
+        took.append(1000 * (time.perf_counter() - began))
         time.sleep(REFRESH_S)
+    return took
