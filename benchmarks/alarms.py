@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from rules.levels import HOLDS, RANK
-from rules.movement import Criteria, assess
+from rules.movement import Criteria, assess_track
 from rules.pipeline import Logic, Pipeline, batches, replay
 from rules.times import DAY, MINUTE, NEVER, SECOND, iso, moment, parse_time, roughly
 from rules.track import Track
@@ -152,13 +152,11 @@ def cost(args):
         pipeline.advance(until, piece)
     rows = [["Replay of ten years of minutes", f"{time.process_time() - start:.0f} s"]]
     for name, some in ("at rest", readings[:100_000]), ("failing", collapse(5, GNSS).readings):
-        series, now = Track.of("gnss", some).series, some.time[-1:]
-        series.thin()
+        track, now = Track.of("gnss", some), some.time[-1:]
+        track.thin()
         start = time.process_time()
         for _ in range(1000):
-            found = assess(
-                "S", "gnss", series, Criteria(), now, np.zeros(1, bool), np.zeros(1), NEVER
-            )
+            found = assess_track("S", track, Criteria(), now, np.zeros(1, bool), NEVER)
         held = sum(check.state[0] == HOLDS for check in found.checks)
         rows.append([f"One reading, {name} ({held} hold)", f"{time.process_time() - start:.1f} ms"])
     table(["Work", "CPU time"], rows)
@@ -168,7 +166,7 @@ if __name__ == "__main__":
     parts = {"rest": rest, "wander": wander, "collapse": collapses, "public": public, "cost": cost}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--seed", type=int, default=300_000, help="the first of --count in a row")
+    parser.add_argument("--seed", type=int, default=400_000, help="the first of --count in a row")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument(
         "--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data"

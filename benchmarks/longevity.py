@@ -154,7 +154,7 @@ def write_history(database: Path, seconds: int, end: int) -> None:
     for start in range(1, covered + 1, 200_000):
         number = np.arange(start, min(start + 200_000, covered + 1))
         track.add(Readings.of(first + number * SECOND, 100 + number % 3 / 10, SECOND))
-        track.series.thin()
+        track.thin()
     with closing(open_store(database)) as db, db:
         db.execute("PRAGMA journal_mode = OFF")
         db.execute(

@@ -91,7 +91,8 @@ def assess(
     motion = Motion(kind, series, criteria, rows, trends) if trends else None
     speed = motion.speed() if motion else np.zeros(len(rows))
     may_be_base = (speed < criteria.accelerating_mm_per_day) & (kind == "gnss")
-    found = step_findings(series, criteria, rows, cleared, may_be_base)
+    least_step = criteria.jump_mm if aside else criteria.least_mm  # or wrong fixes count twice
+    found = step_findings(series, criteria, rows, cleared, may_be_base, least_step)
     found |= motion.findings(cleared) if motion else {}
     unconfirmed = silent & (np.abs(jump_mm) >= criteria.jump_mm)
     if unconfirmed.any():

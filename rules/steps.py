@@ -27,7 +27,12 @@ def rezeroed(before: Floats, after: Floats) -> Bools:
 
 
 def step_findings(
-    series: Series, criteria: Criteria, rows: Ints, cleared: int, may_be_base: Bools
+    series: Series,
+    criteria: Criteria,
+    rows: Ints,
+    cleared: int,
+    may_be_base: Bools,
+    least_mm: float,
 ) -> dict[str, Finding]:
     """Compares the confirming readings with the one before them, or a minute before if older.
 
@@ -38,7 +43,7 @@ def step_findings(
     confirming = CONFIRMING + (series.every[rows] < MINUTE)
     before = np.minimum(series.taken(edges(time, np.array(MINUTE))), rows - confirming)
     before = np.maximum(before, rows > 0)
-    least = min(criteria.least_mm, criteria.jump_mm, DISPLACED * criteria.gone_mm)
+    least = min(least_mm, criteria.jump_mm, DISPLACED * criteria.gone_mm)
     found = np.flatnonzero(np.abs(value - series.value(before)) >= least)
     if not len(found):
         return {}
@@ -78,7 +83,7 @@ def step_findings(
 
     c = criteria
     return {
-        "step": finding(seen, "yellow", c.least_mm, c.moving_mm_per_day),
+        "step": finding(seen, "yellow", least_mm, c.moving_mm_per_day),
         "displaced": finding(confirmed, "orange", DISPLACED * c.gone_mm, c.fast_mm_per_day),
         "jumped": finding(seen * new, "orange", c.jump_mm, c.fast_mm_per_day, " and fell silent"),
         "gone": finding(gone, "red", c.gone_mm, c.very_fast_mm_per_day),

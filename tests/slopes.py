@@ -45,6 +45,7 @@ INSTRUMENTS = (
 )
 SPIKES = 1 / 2000  # of readings; 20 mm to 3 m, and one in five lasts two readings
 WRONG_FIX_MM = (20, 200)  # for 10 minutes to 12 hours; half of them come and go meanwhile
+HEIGHT_ERROR = 3  # an antenna's height has all of these errors too, this many times as large
 KNOCKS = 4  # a year; 10 to 150 mm, and they hold
 GAPS = 30  # a year; 5 minutes to 5 days
 CREEP_MM_PER_DAY = (0.05, 5)  # at half of the stations
@@ -102,7 +103,11 @@ def observe(rng, instrument, time, truth, gaps_until):
     for start in moments(rng, time, GAPS):
         end = min(start + int(between(rng, 5 * MINUTE, 5 * DAY)), gaps_until)
         kept[slice(*time.searchsorted((start, end)))] = False
-    return Readings.of(time[kept], value[kept], instrument.every)
+    aside = None
+    if instrument.kind == "gnss":
+        across, up = (noise(own, instrument, time)[kept] for own in rng.spawn(2))
+        aside = np.hypot(across - across[0], HEIGHT_ERROR * (up - up[0]))
+    return Readings.of(time[kept], value[kept], instrument.every, aside=aside)
 
 
 def creep(rng, time):

@@ -98,9 +98,10 @@ def test_an_antenna_that_drops_or_goes_sideways_is_red_live_and_in_a_replay(
     assert json.loads(cli("replay", rig.site, "--json")[1].splitlines()[-1])["level"] == "red"
 
 
-def test_a_wrong_fix_of_a_metre_in_height_sounds_no_siren(antenna):
+@pytest.mark.parametrize(("up_mm", "level"), [(200, "green"), (1000, "yellow")])
+def test_a_wrong_fix_in_height_sounds_no_siren(antenna, up_mm, level):
     _, stand = antenna
-    assert stand(600, 0, up_mm=1000, step=5) | stand(120, 0, step=5) <= {"green", "yellow"}
+    assert stand(600, 0, up_mm=up_mm, step=5) | stand(120, 0, step=5) == {"green", level}
 
 
 def test_movement_across_the_azimuth_is_reported(antenna):

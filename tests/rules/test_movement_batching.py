@@ -75,7 +75,7 @@ def test_batch_size_thinning_and_restarts_change_nothing(seed, every):
 
 @settings(max_examples=10)
 @given(st.integers(0, 10**6), st.sampled_from([SECOND, MINUTE, HOUR]))
-def test_movement_aside_is_judged_as_a_third_of_it_would_be_along_the_azimuth(seed, every):
+def test_movement_aside_sounds_the_siren_as_a_third_of_it_would_along_the_azimuth(seed, every):
     rng = np.random.default_rng(seed)
     along = eventful(rng, every)
     along = replace(along, value=(along.value * 8).round() / 8)  # so that 3 × and ÷ 3 are exact
@@ -90,7 +90,7 @@ def test_movement_aside_is_judged_as_a_third_of_it_would_be_along_the_azimuth(se
         pipeline.tracks["S"] = Track.load(pipeline.tracks["S"].dump())
 
     def warnings(verdicts):
-        raised = [(v.time, "green" if v.level == "unknown" else v.level) for v in verdicts]
+        raised = [(v.time, v.level if v.level in ("orange", "red") else "") for v in verdicts]
         return [next(same) for _, same in groupby(raised, key=itemgetter(1))]
 
     assert warnings(issued) == warnings(expected)
