@@ -163,8 +163,7 @@ def write_history(database: Path, seconds: int, end: int) -> None:
             "1000, 0, 0, '' FROM n",
             (seconds, first),
         )
-        parts = checkpoint({"E": track}, {})
-        rows.put_state(db, [(f"checkpoint/{key}", part) for key, part in parts.items()])
+        rows.put_checkpoint(db, checkpoint({"E": track}, {}))
         rows.put_state(db, [("checkpoint", covered)])
         db.execute("PRAGMA journal_mode = WAL")
 

@@ -1,7 +1,7 @@
 """One sensor's passage from readings to a series, the same in any size of batch."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -116,24 +116,29 @@ class Track:
 
     def dump(self) -> bytes:
         """The whole state, from which `load` carries on as if nothing had happened."""
+        return msgspec.msgpack.encode(self._state())
+
+    def _state(self) -> list[object]:
         heard = [column[-1:].tolist() for column in vars(self.heard).values()]
         tail = [column.tolist() for column in self._tail.columns]
-        table = self.series.table.astype("<i8").tobytes()
-        aside = [self.aside.dump()] if self.aside else []
-        return msgspec.msgpack.encode(
-            [self.kind, table, heard, tail, self._tail_joined.tolist(), self._joined, *aside]
-        )
+        table = self.series.table.astype("<i8", copy=False).tobytes()
+        aside = [self.aside._state()] if self.aside else []
+        return [self.kind, table, heard, tail, self._tail_joined.tolist(), self._joined, *aside]
 
     @classmethod
     def load(cls, dumped: bytes) -> Self:
-        kind, table, heard, tail, tail_joined, joined, *aside = msgspec.msgpack.decode(dumped)
+        return cls._restored(msgspec.msgpack.decode(dumped))
+
+    @classmethod
+    def _restored(cls, state: list[Any]) -> Self:
+        kind, table, heard, tail, tail_joined, joined, *aside = state
         track = cls(kind)
         track.series = Series(np.frombuffer(table, "<i8").astype(np.int64))
         track.heard = Heard(*map(np.array, heard))
         track._tail = Readings.of(*tail)
         track._tail_joined = np.array(tail_joined, np.int64)
         track._joined = joined
-        track.aside = cls.load(*aside) if aside else None
+        track.aside = cls._restored(*aside) if aside else None
         return track
 
 

@@ -1,7 +1,7 @@
 """Readings, events and state, into the database and out of it."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from math import nan
 from typing import Any, NamedTuple
@@ -72,6 +72,17 @@ def mark_sent(db: sqlite3.Connection, events: Iterable[tuple[int, int]]) -> None
 
 def put_state(db: sqlite3.Connection, entries: Iterable[tuple[str, bytes | int]]) -> None:
     db.executemany("INSERT OR REPLACE INTO state VALUES (?, ?)", entries)
+
+
+def put_checkpoint(db: sqlite3.Connection, parts: Mapping[str, bytes]) -> None:
+    """Each part is streamed, since SQLite would hold two copies of a bound value."""
+    db.execute("DELETE FROM state WHERE key LIKE 'checkpoint/%'")
+    for key, part in parts.items():
+        row = db.execute(
+            "INSERT INTO state VALUES (?, zeroblob(?))", (f"checkpoint/{key}", len(part))
+        )
+        with db.blobopen("state", "value", row.lastrowid or 0) as blob:
+            blob.write(part)
 
 
 def get_state(db: sqlite3.Connection, key: str) -> Any:

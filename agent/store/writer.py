@@ -223,7 +223,6 @@ class Writer:
             state["synced"] = time.time_ns()  # a changed page, so that the commit is a real one
         if batch.checkpoint:
             parts, covered = batch.checkpoint
-            state.update({f"checkpoint/{key}": part for key, part in parts.items()})
             state["checkpoint"] = max(last_id - (put - covered), self._last_id)
         try:
             if durable:
@@ -234,7 +233,7 @@ class Writer:
                 own = (Row(self._run, seq, *item) for seq, item in numbered)
                 rows.insert_readings(db, own, own=True)
                 if batch.checkpoint:
-                    db.execute("DELETE FROM state WHERE key LIKE 'checkpoint/%'")
+                    rows.put_checkpoint(db, parts)
                 if state or delivered:
                     rows.insert_events(db, batch.events)
                     rows.mark_sent(db, delivered)

@@ -41,6 +41,10 @@ def run(cache: Path, work: Path, quick: bool) -> None:
             wake_ups.append(cost.wake_ups / cost.seconds)
             written.append(cost.written_bytes / 1000 / cost.seconds * 60)
             memory.append(process.resident_mib())
+        with (work / "site.yaml").open("a") as file:
+            file.write("\n# A new version makes it write a checkpoint, its largest task.\n")
+        process.hang_up()
+        time.sleep(3)
         peak = process.resident_mib("VmHWM")
         status = ask_status(work / "data")
         now = time.time_ns() // 1_000_000
@@ -65,7 +69,11 @@ def run(cache: Path, work: Path, quick: bool) -> None:
         [
             ["CPU, % of a core", spread(cpu), verdict("under 2", max(cpu) < 2)],
             ["Resident memory, MiB", spread(memory), ""],
-            ["Its peak since the start", figure(peak), verdict("under 60", peak < 60)],
+            [
+                "Its peak, through a reload and a checkpoint",
+                figure(peak),
+                verdict("under 60", peak < 60),
+            ],
             ["Wake-ups a second", spread(wake_ups), ""],
             ["Disk writes, kB/min", spread(written), ""],
             ["The residents' page, ms", spread(page_ms), ""],

@@ -1,6 +1,7 @@
 """Runs a program, and reads what it has cost from the kernel."""
 
 import re
+import signal
 import subprocess
 import threading
 import time
@@ -49,6 +50,9 @@ class Process:
             stderr=subprocess.STDOUT,
         )
         threading.Thread(target=self._said.extend, args=[self._child.stdout], daemon=True).start()
+
+    def hang_up(self) -> None:
+        self._child.send_signal(signal.SIGHUP)
 
     def stop(self, patience_s: float = 3) -> None:
         self._child.terminate()

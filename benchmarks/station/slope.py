@@ -102,7 +102,7 @@ def store_past(data_dir: Path, kinds: Mapping[str, Kind], days: int) -> int:
         db.execute("BEGIN")
         numbered = (rows.Row(1, seq, *item) for seq, item in enumerate(taken, 1))
         rows.insert_readings(db, numbered, own=True)
-        rows.put_state(db, ((f"checkpoint/{k}", v) for k, v in checkpoint(tracks, {}).items()))
+        rows.put_checkpoint(db, checkpoint(tracks, {}))
         rows.put_state(db, ((key, count) for key in ("checkpoint", "sent", "archived")))
     return count
 

@@ -1,3 +1,4 @@
+import ctypes
 import logging
 import signal
 import threading
@@ -11,6 +12,8 @@ from agent.site_file import cautions
 from agent.systemd import log_in_background
 from rules.errors import BadInput
 
+M_MMAP_THRESHOLD = -3  # mallopt(3)
+
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("site", type=Path, help="the site file")
@@ -23,6 +26,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    _return_large_blocks()
     log_in_background()
     try:
         setup, fault = in_force(args.site), None
@@ -43,3 +47,9 @@ def run(args: Namespace) -> int:
     )
     daemon.run()
     return 0
+
+
+def _return_large_blocks() -> None:
+    """Unless its threshold is set, glibc raises it, and keeps each checkpoint's megabytes."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, 128 * 1024)
