@@ -17,7 +17,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# About an hour. Prints the figures of docs/performance.md.
+# About 45 minutes. Prints the figures of docs/performance.md.
 benchmark: benchmark-decode
 	$(BIN)/python -m benchmarks.station peers footprint relay traffic
 	$(BIN)/python benchmarks/mining.py
