@@ -11,8 +11,8 @@
     gone          red      a step so large that the slope has gone, unless a GNSS base may have
     lost          red      silence while orange and accelerating
 
-An antenna's movement aside meets the same criteria, at ASIDE_ERROR times their sizes and speeds.
-They keep no state, so asking about one time or a million gives the same answers.
+They keep no state, so asking about one time or a million gives the same answers. An antenna's
+movement aside meets the same criteria, at ASIDE_ERROR times their sizes and speeds.
 """
 
 from collections.abc import Callable

@@ -11,6 +11,7 @@ from firmware_bridge.simulators import SimulatedBus, SimulatedRelay
 from miner.hub import keys, ledger
 from miner.hub.hub_file import load_hub_file
 from miner.hub.notices import Unsent, channels_of
+from rules.positions import ASIDE_ERROR
 from rules.times import HOUR, MINUTE
 from tests.rig import START, HandClock, Rig, stored_events
 
@@ -42,6 +43,16 @@ def test_its_records_and_its_model_open_whole(site, cli):
     assert (len(rows), Counter(row[1] for row in rows)["YL01"]) == (126, 25)
     assert sum(float(row[2]) for row in rows if row[1] == "YL01") == 24
     assert [alarm["level"] for alarm in stored_events(site, "alarm")] == ["green", "yellow", "red"]
+
+
+def test_a_receiver_of_format_1_remembers_how_far_it_has_sunk(site, cli):
+    """It stood still for 19 minutes, and then dropped by 2.5 m."""
+    sunken = site.with_name("receiver.yaml")
+    assert "ORANGE" in cli("replay", sunken)[1].upper()
+    with Rig(sunken, HandClock(START + 20 * MINUTE)) as rig:
+        series = rig.daemon.station.pipeline.tracks["DB01"].aside.series
+        assert ASIDE_ERROR * series.value(-1) == pytest.approx(2500, abs=20)
+        assert (rig.status.level, "damage" in rig.faults) == ("orange", False)
 
 
 def test_a_hub_of_format_1_keeps_its_archives_and_all_that_it_had_yet_to_send(site, cli):
