@@ -8,6 +8,7 @@ Inputs are made in a temporary folder, which needs about 1 GB. Output is thrown 
 
 import argparse
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir, closing
 from dataclasses import replace
-from itertools import count, repeat
+from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -95,9 +96,15 @@ def write_store(days: int) -> None:
 
     readings = simulated.planted(0, days, MINUTE, week_mm=80).readings
     times, seq = readings["R"].time.tolist(), count(1)
+    rain, moved = (found.value.round(3).tolist() for found in readings.values())
+    noise = random.Random(0).gauss
+    heights = (round(noise(0, 3), 1) for _ in times)
     taken = [
-        zip(repeat(name), map(Reading, times, found.value.round(3).tolist(), repeat(MINUTE), span))
-        for (name, found), span in zip(readings.items(), (repeat(MINUTE), repeat(0)), strict=True)
+        (("R", Reading(time, mm, MINUTE, MINUTE)) for time, mm in zip(times, rain, strict=True)),
+        (
+            ("E", Reading(time, mm, MINUTE, detail=(round(mm, 1), 0.0, up, abs(up))))
+            for time, mm, up in zip(times, moved, heights, strict=True)
+        ),
     ]
     with closing(open_store(Path(DATABASE))) as db:
         db.execute("BEGIN")
