@@ -26,14 +26,14 @@ from rules.forecast import Forecast
 from rules.levels import CLEAR, HOLDS, RANK, UNKNOWN, Check, Raised
 from rules.motion import Motion
 from rules.positions import ASIDE_ERROR
-from rules.readings import Bools, Floats, Ints, Kind
+from rules.readings import Bools, Floats, Ints
 from rules.series import LONGEST_LOOK_BACK, Series, edges
 from rules.steps import rezeroed, step_findings
 from rules.times import DAY
 from rules.track import Track
 from rules.trends import FIRST_READINGS, find_trends
 
-__all__ = ["Assessment", "Criteria", "Forecast", "assess", "assess_track"]
+__all__ = ["Assessment", "Criteria", "Forecast", "assess_track"]
 
 
 @dataclass(frozen=True)
@@ -46,16 +46,14 @@ class Assessment:
 def assess_track(
     sensor: str, track: Track, criteria: Criteria, times: Ints, silent: Bools, cleared: int
 ) -> Assessment:
-    """Judge a sensor's movement, and with it an antenna's movement aside."""
+    """Judge one sensor at each of `times`, which ascend.
 
-    def one(part: Track, *, aside: bool) -> Assessment:
-        jump = part.heard.jump[part.heard.last(times)]
-        return assess(sensor, part.kind, part.series, criteria, times, silent, jump, cleared, aside)
-
-    along = one(track, aside=False)
+    Only movement since `cleared` can be red.
+    """
+    along = _assess(sensor, track, criteria, times, silent, cleared, aside=False)
     if track.aside is None:
         return along
-    aside = one(track.aside, aside=True)
+    aside = _assess(sensor, track.aside, criteria, times, silent, cleared, aside=True)
     return Assessment(
         along.checks + aside.checks,
         np.maximum(along.speed_mm_per_day, aside.speed_mm_per_day),
@@ -63,22 +61,18 @@ def assess_track(
     )
 
 
-def assess(
+def _assess(
     sensor: str,
-    kind: Kind,
-    series: Series,
+    track: Track,
     criteria: Criteria,
     times: Ints,
     silent: Bools,
-    jump_mm: Floats,
     cleared: int,
-    aside: bool = False,
+    *,
+    aside: bool,
 ) -> Assessment:
-    """Judge one sensor at each of `times`, which ascend.
-
-    `jump_mm` is a last reading's jump that screening still holds. Only movement since `cleared`
-    can be red.
-    """
+    kind, series = track.kind, track.series
+    jump_mm = track.heard.jump[track.heard.last(times)]  # one that screening still holds
     subject, scale = (f"{sensor} (in height or sideways)", ASIDE_ERROR) if aside else (sensor, 1.0)
     latest = series.row(times)
     current = series.current(times, latest)

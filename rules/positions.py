@@ -134,9 +134,12 @@ class Antenna:
         """A coarse format flickers by one step on a still antenna; that is not movement."""
         if self.last_mm is None or resolution_mm < COARSE_MM:
             return moved
-        last = self.last_mm
-        east, north, _ = last if dist(moved[:2], last[:2]) < 1.5 * resolution_mm else moved
-        return east, north, (last if abs(moved[2] - last[2]) < 1.5 * COARSE_HEIGHT_MM else moved)[2]
+        east, north, up = moved
+        if dist((east, north), self.last_mm[:2]) < 1.5 * resolution_mm:
+            east, north = self.last_mm[:2]
+        if abs(up - self.last_mm[2]) < 1.5 * COARSE_HEIGHT_MM:
+            up = self.last_mm[2]
+        return east, north, up
 
     def _along(self, moved: Vector) -> float:
         east, north, _ = moved
@@ -146,4 +149,5 @@ class Antenna:
 
     def _aside(self, moved: Vector) -> float:
         east, north, up = moved
-        return hypot(0 if self.azimuth is None else self._along((-north, east, 0)), up)
+        across = 0 if self.azimuth is None else self._along((-north, east, 0))  # a quarter turn
+        return hypot(across, up)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rules.levels import HOLDS
-from rules.movement import Criteria, assess
+from rules.movement import Criteria, assess_track
 from rules.readings import Kind, Readings
 from rules.times import DAY, HOUR, MINUTE, NEVER, SECOND
 from rules.track import Track
@@ -165,8 +165,8 @@ def collapse(seed, instrument):
 def assessed(readings, kind="displacement", times=None, cleared=NEVER, **settings):
     """The criteria at each reading, or at `times`, for a sensor that never falls silent."""
     times = readings.time if times is None else np.asarray(times)
-    series, nothing = Track.of(kind, readings).series, np.zeros(len(times))
-    return assess("S", kind, series, Criteria(**settings), times, nothing > 0, nothing, cleared)
+    track, silent = Track.of(kind, readings), np.zeros(len(times), bool)
+    return assess_track("S", track, Criteria(**settings), times, silent, cleared)
 
 
 def holding(checks, level):

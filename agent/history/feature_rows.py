@@ -1,6 +1,7 @@
 """Features over a long history, in as little memory as a station needs for them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,6 +27,6 @@ def feature_rows(
                 taken, piece = next(pieces, (-NEVER, {}))
                 for name, readings in piece.items():
                     tracks[name].thin()
-                    tracks[name].add(readings)
+                    tracks[name].add(replace(readings, aside=None))  # no feature reads it
             times, left = np.split(left, [left.searchsorted(taken, "right")])
             yield times, {f: f.compute(tracks[f.sensor].series, times).value for f in features}

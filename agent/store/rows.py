@@ -15,6 +15,7 @@ PAGE = 50_000
 
 _READING = "run, seq, sensor, time, value, every, span, flags, detail"
 _EVENT = "run, seq, time, kind, body"
+# NULL where `detail` is too short to hold it. Splitting each row in Python would be slow.
 _ASIDE = (
     f"CASE WHEN detail LIKE '{'%,' * ASIDE}%' AND json_valid('[' || detail || ']') "
     f"THEN json_extract('[' || detail || ']', '$[{ASIDE}]') END"
