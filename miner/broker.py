@@ -5,7 +5,7 @@ import logging
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,40 +24,55 @@ class Doorkeeper(BaseAuthPlugin):
 
 
 class EmbeddedBroker:
-    """`admits` is asked about each client's id. It keeps nothing from one start to the next."""
+    """`admits` is asked about each client's id. It keeps nothing from one start to the next.
 
-    def __init__(self, port: int = 0, admits: Callable[[str], bool] = lambda _: True) -> None:
-        with socket.create_server(("127.0.0.1", port)) as probe:
-            self.port: int = probe.getsockname()[1]
-        self.url = f"mqtt://127.0.0.1:{self.port}"
+    The sockets are ours, not amqtt's: its shutdown closes the listener last, and can stall before
+    that while clients are busy.
+    """
+
+    def __init__(self, port: int, admits: Callable[[str], bool] = lambda _: True) -> None:
+        self.url = f"mqtt://127.0.0.1:{port}"
+        self._port = port
         self._admits = admits
         self._thread: threading.Thread | None = None
         for talkative in ("amqtt", "transitions", "asyncio"):
             logging.getLogger(talkative).setLevel(logging.CRITICAL)
 
     def start(self) -> None:
-        ready = threading.Event()
-        self._thread = threading.Thread(target=asyncio.run, args=(self._serve(ready),), daemon=True)
+        listener = socket.create_server(("127.0.0.1", self._port))
+        self._stopping: Future[None] = Future()
+        serving = self._serve(listener, self._stopping)
+        self._thread = threading.Thread(target=asyncio.run, args=(serving,), daemon=True)
         self._thread.start()
-        if not ready.wait(30):
-            raise TimeoutError(f"the embedded broker did not start on port {self.port}")
 
     def stop(self) -> None:
+        """Drops every client and frees the port, as a broker that dies does."""
         if self._thread:
-            self._loop.call_soon_threadsafe(self._stopping.set)
+            self._stopping.set_result(None)
             self._thread.join(10)
             self._thread = None
 
-    async def _serve(self, ready: threading.Event) -> None:
-        self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
-        broker = Broker(
-            {
-                "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{self.port}"}},
-                "plugins": {f"{__name__}.Doorkeeper": {"admits": self._admits}},
-            }
-        )
-        await broker.start()
-        ready.set()
-        await self._stopping.wait()
-        with suppress(TimeoutError):  # it would wait for every client to leave
-            await asyncio.wait_for(broker.shutdown(), 2)
+    async def _serve(self, listener: socket.socket, stopping: Future[None]) -> None:
+        clients: dict[asyncio.Task[None], asyncio.StreamWriter] = {}
+
+        def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            if stopping.done():
+                writer.transport.abort()
+                return
+            session = asyncio.create_task(broker.stream_connected(reader, writer, "default"))
+            clients[session] = writer
+            session.add_done_callback(lambda _: clients.pop(session).close())
+
+        with listener:
+            broker = Broker(
+                {
+                    "listeners": {"default": {"type": "external"}},
+                    "plugins": {f"{__name__}.Doorkeeper": {"admits": self._admits}},
+                }
+            )
+            await broker.start()
+            server = await asyncio.start_server(connected, sock=listener)
+            await asyncio.wrap_future(stopping)
+            server.close()
+        for writer in clients.values():
+            writer.transport.abort()

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
@@ -17,9 +17,11 @@ from agent.messages import decode_rows
 from agent.remote.ledger import in_force
 from agent.store import rows
 from agent.store.schema import read_store
+from firmware_bridge.simulators.loopback import reserved_port
 from rules.times import parse_time
 
 START = parse_time("2027-03-01")
+_RESERVATIONS = ExitStack()
 
 
 def wait_for(condition, seconds=30):
@@ -32,8 +34,8 @@ def wait_for(condition, seconds=30):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """It stays reserved, so a test that runs beside this one cannot be given it too."""
+    return _RESERVATIONS.enter_context(reserved_port())
 
 
 def write_site(folder, text):

@@ -8,9 +8,11 @@ import struct
 import termios
 import threading
 import tty
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
+
+from firmware_bridge.simulators.loopback import reserved_port
 
 _PATIENCE_MS = 3000  # for a reader to make room, before bytes are lost as on a real line
 _NOISE = bytes((0x00, 0x80, 0xE0, 0xF8)) * 64  # long runs of one bit, as a wrong baud rate gives
@@ -30,6 +32,7 @@ class Wire:
         self._path = Path(path) if path else None
         self._tcp = tcp
         self._tcp_port = 0
+        self._reservation = ExitStack()
         self._listener: socket.socket | None = None
         self._heard: dict[int, bytearray] = {}  # by descriptor: the pty, or each connection
         self._stalled: set[int] = set()
@@ -43,6 +46,7 @@ class Wire:
 
     def __exit__(self, *exception: object) -> None:
         self.unplug()
+        self._reservation.close()
 
     def answer(self, heard: bytearray) -> bytes:
         """Removes the whole requests from `heard`, and gives the replies."""
@@ -55,8 +59,8 @@ class Wire:
         stop, self._stop = os.pipe()
         self._spare = [stop, self._stop]
         if self._tcp:
+            self._tcp_port = self._tcp_port or self._reservation.enter_context(reserved_port())
             self._listener = socket.create_server(("127.0.0.1", self._tcp_port))
-            self._tcp_port = self._listener.getsockname()[1]
             self.port = f"tcp://127.0.0.1:{self._tcp_port}"
         else:
             self._open_pty()

@@ -17,6 +17,7 @@ from agent.records import stored_records
 from agent.remote.signing import public_key
 from agent.site_file import load_setup
 from agent.status import State
+from firmware_bridge.simulators.loopback import reserved_port
 from miner.broker import EmbeddedBroker
 from miner.hub import enrolment, keys, orders
 from miner.hub.service import Hub
@@ -97,7 +98,8 @@ class Story:
     def _start_centre(self, hub_file: Path, stack: ExitStack) -> None:
         # The hub would ask again for what this broker loses, but not within the story's time.
         self._broker = EmbeddedBroker(
-            admits=lambda name: name != f"slopewatch-{STATION}" or self._hub.listening.is_set()
+            stack.enter_context(reserved_port()),
+            admits=lambda name: name != f"slopewatch-{STATION}" or self._hub.listening.is_set(),
         )
         self._broker.start()
         stack.callback(self._broker.stop)

@@ -4,7 +4,6 @@ That file names no real port, broker or key, so no command that is given it can 
 """
 
 import random
-import socket
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, is_dataclass, replace
@@ -24,6 +23,7 @@ from firmware_bridge.simulators import (
     SimulatedRegister,
     SimulatedRelay,
 )
+from firmware_bridge.simulators.loopback import reserved_port
 from rules.times import SECOND
 from slopewatch.simulation.ground import Ground
 
@@ -89,7 +89,7 @@ def stand_in(
         button=None,
         mqtt=None,
         keys=Keys(),
-        page=replace(site.page, listen=_spare_address(site)),
+        page=replace(site.page, listen=_spare_address(site, stack)),
     )
     path = folder / "site.yaml"
     path.write_text(yaml.safe_dump(_written(simulated), sort_keys=False))
@@ -108,11 +108,10 @@ def _measure(sensor: Sensor, ground: Ground, name: str) -> Callable[[], float]:
     }[sensor.kind]
 
 
-def _spare_address(site: Site) -> str:
+def _spare_address(site: Site, stack: ExitStack) -> str:
     if site.page.listen.lower() == "off":
         return "off"
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    return f"127.0.0.1:{stack.enter_context(reserved_port())}"
 
 
 def _written(value: Any, show: Callable[[Any], str] = str) -> Any:
