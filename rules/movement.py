@@ -92,6 +92,7 @@ def _assess(
     if unconfirmed.any():
         last = series.value(latest)
         unconfirmed &= ~rezeroed(last, last + jump_mm) & (series.at[latest] > cleared)
+        unconfirmed &= series.count[latest] >= FIRST_READINGS
 
     gravest = np.zeros(len(times), np.int8)  # the rank of the highest level that holds
 

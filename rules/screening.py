@@ -14,7 +14,7 @@ from rules.counter import record_mm
 from rules.readings import Bools, Flag, Floats, Ints, Kind, Readings
 from rules.times import DAY, HOUR, MINUTE
 
-BASELINE = 5  # a reading is compared with the median of this many before it
+BASELINE = 5  # a reading is compared with the median of up to this many before it
 SCATTER = 16  # and the difference with the upper quartile of this many such differences
 LOOK_BACK = 32  # usable readings that settle the quality of the next, and of any still held
 TOLERANCE = 5.0
@@ -117,11 +117,11 @@ def _jumps(kind: Kind, time: Ints, value: Floats) -> Floats:
     size = np.abs(difference)
     if not np.count_nonzero(size > fixed):
         return np.zeros(len(size))
+    scatter = _quantile_before(size[1:], SCATTER, 0.75)
+    scatter[0] = 0  # the second reading has no differences before it
+    days = np.maximum(time[1:] - time[:-1], 0) / DAY
     allowed = np.empty(len(size))
-    allowed[:BASELINE] = np.inf
-    scatter = _quantile_before(size[1:], SCATTER, 0.75)[BASELINE - 1 :]
-    days = np.maximum(time[BASELINE:] - time[BASELINE - 1 : -1], 0) / DAY
-    allowed[BASELINE:] = TOLERANCE * scatter + fixed + daily * days
+    allowed[0], allowed[1:] = np.inf, TOLERANCE * scatter + fixed + daily * days
     return np.where(size > allowed, difference, 0.0)
 
 

@@ -24,6 +24,9 @@ GRIDS = (
 LONGEST_LOOK_BACK = GRIDS[-1][0]
 MICRO = 1_000_000  # values are held in millionths
 
+# Nothing screens a sensor's first reading. If the second lies far from it, this join follows it.
+DOUBTED = NEVER + 1
+
 RECENT = 9  # the last rows, which thinning always keeps
 # A lurch is a change that stands alone, as a knock or a wrong fix does: it exceeds by this much a
 # multiple of the usual change before it, and the next change is that many times smaller.

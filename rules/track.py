@@ -9,7 +9,7 @@ import numpy as np
 from rules.positions import ASIDE_ERROR
 from rules.readings import Bools, Flag, Floats, Ints, Kind, Readings, overdue
 from rules.screening import LOOK_BACK, Quality, measured, screen
-from rules.series import Series
+from rules.series import DOUBTED, Series
 from rules.times import NEVER
 
 _GOOD = Quality.GOOD.value
@@ -66,6 +66,8 @@ class Track:
         recent = Readings.concat([self._tail, readings[possible]])
         joined = np.concatenate([self._tail_joined, joined[possible]])
         screened = screen(self.kind, recent)
+        if known < 2 <= len(recent) and screened.jump[1]:
+            joined[1:], self._joined = np.maximum(joined[1:], DOUBTED), max(self._joined, DOUBTED)
         new = ((screened.settled_by >= known) & (screened.quality == _GOOD)).nonzero()[0]
         self.series.append(recent[new], screened.usable_from[new], joined[new])
         last = np.arange(max(len(joined) - LOOK_BACK, 0), len(joined))

@@ -11,7 +11,7 @@ import numpy as np
 
 from rules.forecast import time_left
 from rules.readings import Bools, Floats, Ints
-from rules.series import Series, edges
+from rules.series import DOUBTED, Series, edges
 from rules.times import DAY, HOUR, MINUTE, SECOND
 
 STEPS = [
@@ -93,7 +93,8 @@ def find_trends(series: Series, rows: Ints, least_mm: float, slowest: float) -> 
     starts = edges(end[:, None], _AGES[window], _GRID[window, None])
     bounds = np.minimum(np.column_stack([series.taken(starts), row]), row[:, None])
     parts = series.means(bounds[:, :-1], bounds[:, 1:], row[:, None])
-    count = parts.count * (series.joined[bounds[:, :-1]] == series.joined[latest, None])
+    joined = np.maximum(series.joined[bounds[:, :-1]], DOUBTED)  # one spike makes no trend
+    count = parts.count * (joined >= series.joined[latest, None])
     gain = np.diff(parts.value)
     direction = np.sign(gain[:, -1])
     gain *= direction[:, None]

@@ -155,9 +155,11 @@ def until(slope, level, limit=3 * HOUR):
 
 
 def test_a_level_rises_at_once_and_falls_slowly(slope):
-    slope.water = 15
+    slope.water = 9.96  # so that crossing the threshold is no jump for screening to hold
+    slope.rig.advance(HOUR)
+    slope.water = 10.04
     assert until(slope, "yellow") == 5 * MINUTE
-    slope.water = 0
+    slope.water = 9.96
     assert until(slope, "green") == 25 * MINUTE
 
 

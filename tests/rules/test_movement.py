@@ -229,6 +229,22 @@ def test_a_large_jump_and_then_silence_is_orange(every, count, size, loud):
     assert state(pipeline.checks, "jumped")[-1] == UNKNOWN
 
 
+@pytest.mark.parametrize("spike", [2000, -2000])
+@pytest.mark.parametrize("place", range(5))
+def test_a_spike_among_the_first_readings_raises_nothing(spike, place):
+    readings = slope(lambda t: spike * (np.arange(len(t)) == place), MINUTE, 0, DAY)
+    assert highest(readings) == "green"
+
+
+@pytest.mark.parametrize(("steady", "loud"), [(1, False), (4, False), (9, False), (10, True)])
+def test_a_new_wire_that_is_pulled_and_unplugged_is_judged_only_after_ten_readings(steady, loud):
+    pipeline = station(
+        Readings.of(START + MINUTE * np.arange(steady + 1), [0] * steady + [300], MINUTE)
+    )
+    pipeline.advance(START + DAY, {})
+    assert (pipeline.alarm.level == "orange") == loud
+
+
 def test_red_can_be_cleared_soon_after_the_slope_stops_and_new_movement_raises_it_again():
     def shape(t):
         return 1000 * (np.minimum(t, 10) + np.maximum(t - 11, 0))

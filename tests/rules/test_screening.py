@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rules.features import Feature
 from rules.readings import Flag, Readings
 from rules.screening import Quality, qualities, screen
 from rules.times import DAY, MINUTE, SECOND
@@ -44,6 +45,30 @@ def test_a_spike_is_held_and_then_refuted():
     values = [0.0] * 30 + [500, 0, 0, -400, -400, 0, 0, 300]
     found = qualities("gnss", spaced(values, MINUTE))[30:]
     assert found.tolist() == [SPIKE, GOOD, GOOD, SPIKE, SPIKE, GOOD, GOOD, HELD]
+
+
+@pytest.mark.parametrize("kind", ["displacement", "gnss", "level"])
+@pytest.mark.parametrize("spike", [2000, -2000])
+@pytest.mark.parametrize("place", range(7))
+def test_a_spike_among_a_sensor_s_first_readings_gives_it_no_speed(kind, spike, place):
+    values = np.zeros(90)
+    values[place] = spike
+    readings = spaced(values, MINUTE)
+    series = Track.of(kind, readings).series
+    for name in ["S.change_5m", "S.change_1h", "S.velocity_10m", "S.velocity_1h"]:
+        found = Feature.parse(name).compute(series, readings.time).value
+        assert not np.nan_to_num(found).any()
+        assert found[-1] == 0
+    assert place == 0 or qualities(kind, readings)[place] == SPIKE
+
+
+@pytest.mark.parametrize("mm_per_reading", [5, -50, 500])
+def test_a_sensor_that_moves_from_its_first_reading_loses_none(mm_per_reading):
+    readings = spaced(mm_per_reading * np.arange(20.0), MINUTE)
+    assert (qualities("displacement", readings) == GOOD).all()
+    series = Track.of("displacement", readings).series
+    velocity = Feature.parse("S.velocity_10m").compute(series, readings.time).value
+    assert velocity[-1] == pytest.approx(mm_per_reading * 1440)
 
 
 @pytest.mark.parametrize(("every", "waits"), [(MINUTE, 2), (DAY, 1)])
