@@ -1,6 +1,5 @@
 import os
 import signal
-import socket
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from miner.itemsets.associations import association_rules
 from miner.itemsets.transaction_files import pieces, read
 from miner.workers import connect
 from rules.errors import BadInput
+from tests.rig import free_port
 
 
 def local_cluster(workers):
@@ -86,11 +86,9 @@ def test_a_worker_killed_between_rounds_changes_nothing(address, baskets):
 
 
 def test_a_scheduler_that_does_not_answer_is_named():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
-        with pytest.raises(BadInput, match="no Dask scheduler"), connect(address, timeout_s=0.5):
-            pass
+    address = f"tcp://127.0.0.1:{free_port()}"
+    with pytest.raises(BadInput, match="no Dask scheduler"), connect(address, timeout_s=0.5):
+        pass
 
 
 def test_a_scheduler_without_workers_is_not_waited_on_for_ever():
